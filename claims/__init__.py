@@ -1,0 +1,1 @@
+"""Claims from articles about runtimes, judged on Numba-compiled subjects."""
