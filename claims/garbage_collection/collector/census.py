@@ -1,0 +1,35 @@
+"""Figures about a heap, read from Python."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from claims.garbage_collection.collector.heap import EMPTY, NULL, PAGE_SHIFT, PAGE_WORDS, UNSWEPT, Heap
+from claims.garbage_collection.collector.objects import LINK, MAX_WORDS
+
+
+def state_of(heap: Heap) -> Any:
+    """The heap's options, registers and counters as attributes, which follow it as it changes."""
+    return heap.state.view(np.recarray)[0]
+
+
+def unswept_pages(heap: Heap) -> int:
+    return int(np.count_nonzero(heap.pages["sweep"] == UNSWEPT))
+
+
+def free_blocks(heap: Heap) -> Iterator[int]:
+    """The size of each stretch of the old pages that one object could take. They must have been swept."""
+    run = 0
+    for page in heap.pages[state_of(heap).old_base >> PAGE_SHIFT :]:
+        if page["kind"] == EMPTY:
+            run += PAGE_WORDS
+            continue
+        if run:
+            yield run
+        run, block = 0, page["free"]
+        while block != NULL:
+            yield int(heap.words[block] & MAX_WORDS)
+            block = heap.words[block + LINK]
+    if run:
+        yield run
