@@ -84,14 +84,15 @@ def interpreter_with(hooks: Hooks) -> Any:
     profile, watch, poll, trace = hooks
 
     @njit(nogil=True)
-    def interpret(code: Any, states: Any, runtime: Runtime, first_op: Any) -> tuple[Stop, Any]:
+    def interpret(code: Any, states: Any, runtime: Runtime, displaced: Any) -> tuple[Stop, Any]:
         """Return why it stopped, and the address last dispatched. Every stop is a safe point.
 
-        `first_op` stands in for the opcode at the saved pc, which is how a breakpoint is stepped over.
+        To step over a breakpoint at the saved pc, pass the opcode that it `displaced`.
         """
         routines, heat, controls, threshold = runtime
         state, control = states[0], controls[0]
-        op, pc, sp = first_op, state.pc, state.sp
+        pc, sp = state.pc, state.sp
+        op = displaced if code[pc].op == PLANTED else code[pc].op
         while True:
             address = pc
             if profile:

@@ -28,6 +28,8 @@ from claims.superinstructions.interpreter import (
 Action = Callable[[], object]
 Policy = Callable[["Jit", int], object]
 
+NEVER = np.uint64(0)  # as a threshold: a counter is compared only after it has been raised
+
 
 class Jit(Process):
     """`on_hot(jit, address)` is called when an address has been dispatched `threshold` times.
@@ -66,9 +68,10 @@ class Jit(Process):
         control, length = self.runtime.control[0], int(TRACE_LENGTH)
         return [tuple(control["trace"][i % length].tolist()) for i in range(control["traced"])[-length:]]
 
-    def arguments(self) -> tuple[Any, ...]:
-        """What `interpreter` needs to go on from here."""
-        return self.code, self.state, self.runtime, self.code["op"][self.pc]
+    def arguments_from_start(self) -> tuple[Any, ...]:
+        """What `interpreter` needs to run the live code on a fresh machine, never finding anything hot."""
+        runtime = self.runtime._replace(heat=np.zeros_like(self.runtime.heat), threshold=NEVER)
+        return self.code, np.zeros_like(self.state), runtime, np.uint32(PLANTED)
 
     def compile(self, span: range, unroll: int = 1) -> Routine:
         return compile_routine(self.program, self.depths, span, self.hooks, unroll)
@@ -124,18 +127,17 @@ class Jit(Process):
 
     def advance(self) -> None:
         while True:
-            op = self._opcode_to_resume_with()
-            stop, address = self.interpreter(self.code, self.state, self.runtime, op)
+            self._serve_interrupts()
+            displaced = np.uint32(self.program[self.pc].op)
+            stop, address = self.interpreter(self.code, self.state, self.runtime, displaced)
             if stop == Stop.HOT and self.on_hot:
                 self.on_hot(self, address)
             elif stop == Stop.HOST:
                 return
 
-    def _opcode_to_resume_with(self) -> np.uint32:
-        """Run the actions that are due. If a breakpoint stays planted, step over it."""
+    def _serve_interrupts(self) -> None:
         self.runtime.control["interrupt"] = 0
         while self._requests:
             self._requests.popleft()()
         if action := self._planted.get(self.pc):
             action()
-        return np.uint32(FUSED if self.pc in self.installed else self.program[self.pc].op)
