@@ -53,7 +53,7 @@ _REGISTERS = [
     "buffered",  # entries in the store buffer
     *("growth", "next_poll", "now", "collected_at"),  # for the triggers; the program sets the clock, `now`
 ]
-_COUNTERS = [
+COUNTERS = [
     *("allocated_words", "copied_words", "promoted_words", "evacuated_words"),
     *("traced_objects", "marked_objects", "searched_slots"),
 ]
@@ -69,7 +69,7 @@ _TABLES = {
     "owners": BUFFERS,
 }
 STATE = np.dtype(
-    [(name, "i8") for name in [*(field.name for field in fields(Policy)), *_AREAS, *_REGISTERS, *_COUNTERS]]
+    [(name, "i8") for name in [*(field.name for field in fields(Policy)), *_AREAS, *_REGISTERS, *COUNTERS]]
     + [(name, "i8", (length,)) for name, length in _TABLES.items()],
     align=True,
 )
