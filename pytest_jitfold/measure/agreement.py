@@ -1,0 +1,91 @@
+"""Whether two calls gave the same answer."""
+
+from __future__ import annotations
+
+import copy
+import numbers
+import reprlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pytest_jitfold.engine.containers import contents
+
+# What a reordered sum needs, by the size of the narrower float.
+_TOLERANCE = {2: 1e-1, 4: 1e-2}
+_DOUBLE_TOLERANCE = 1e-6
+_NUMERIC = (numbers.Number, np.generic, np.ndarray)
+
+
+def snapshot(value: Any, depth: int = 8) -> Any:
+    """The value as plain data that no later call can change."""
+    if isinstance(value, (int, float, str)) or not depth:
+        return value
+    value = contents(value)
+    if isinstance(value, (np.ndarray, np.void, set, bytearray)):
+        return copy.deepcopy(value)
+    if isinstance(value, (list, tuple)):
+        return [snapshot(item, depth - 1) for item in value]
+    if isinstance(value, Mapping):
+        return {key: snapshot(item, depth - 1) for key, item in value.items()}
+    if type(value).__eq__ is object.__eq__ and hasattr(value, "__dict__") and not callable(value):
+        return snapshot(vars(value), depth - 1)
+    return value
+
+
+def difference(ours: Any, theirs: Any, where: str, exact: bool = False) -> str | None:
+    """The first place at which two snapshots disagree, in words. None if they agree."""
+    if ours is theirs:
+        return None
+    if isinstance(ours, list) and isinstance(theirs, list):
+        if len(ours) != len(theirs):
+            return f"{where} has {len(ours):,} items against {len(theirs):,}"
+        pairs = [
+            (index, a, b) for index, (a, b) in enumerate(zip(ours, theirs, strict=True)) if not _equal(a, b)
+        ]
+    elif isinstance(ours, dict) and isinstance(theirs, dict):
+        if ours.keys() != theirs.keys():
+            return f"{where} has other keys: {reprlib.repr(ours.keys() ^ theirs.keys())}"
+        pairs = [(key, value, theirs[key]) for key, value in ours.items() if not _equal(value, theirs[key])]
+    elif all(isinstance(value, (*_NUMERIC, list)) for value in (ours, theirs)):
+        return _array_difference(np.asanyarray(ours), np.asanyarray(theirs), where, exact)
+    elif not any(isinstance(value, np.ndarray) for value in (ours, theirs)) and np.all(ours == theirs):
+        return None
+    else:
+        return f"{where} is {reprlib.repr(ours)} against {reprlib.repr(theirs)}"
+    return next(filter(None, (difference(a, b, f"{where}[{key!r}]", exact) for key, a, b in pairs)), None)
+
+
+def _equal(ours: Any, theirs: Any) -> bool:
+    return isinstance(ours, (int, float, str)) and type(ours) is type(theirs) and ours == theirs
+
+
+def _array_difference(ours: Any, theirs: Any, where: str, exact: bool) -> str | None:
+    if ours.shape != theirs.shape:
+        return f"{where} has shape {ours.shape} against {theirs.shape}"
+    if ours.dtype.names or theirs.dtype.names:
+        fields = [{name: array[name] for name in array.dtype.names or ()} for array in (ours, theirs)]
+        return difference(fields[0], fields[1], where, exact)
+    same = np.asarray(ours == theirs)
+    if not same.all():
+        same = same | ((ours != ours) & (theirs != theirs))
+        floats = [np.finfo(array.dtype).bits // 8 for array in (ours, theirs) if array.dtype.kind in "fc"]
+        if floats and not exact and {ours.dtype.kind, theirs.dtype.kind} <= set("biufc"):
+            same = same | _close(ours, theirs, min(floats))
+    if same.all():
+        return None
+    index = np.unravel_index(np.argmin(same), same.shape)
+    place = f"{where}[{', '.join(map(str, index))}]" if index else where
+    return f"{place} is {ours[index]} against {theirs[index]}"
+
+
+def _close(ours: Any, theirs: Any, width: int) -> Any:
+    tolerance = _TOLERANCE.get(width, _DOUBLE_TOLERANCE)
+    size = np.maximum(np.abs(ours), np.abs(theirs))
+    finite = np.isfinite(size)
+    # A sum that cancels to almost nothing keeps the rounding error of its terms, which we take to
+    # be of the array's typical size.
+    typical = np.median(size[finite]) if finite.any() else 0
+    with np.errstate(all="ignore"):
+        return finite & (np.abs(ours - theirs) <= tolerance * np.maximum(size, typical * 1e-3))

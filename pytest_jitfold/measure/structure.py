@@ -1,0 +1,237 @@
+"""What a function's loops hold, read from its code without running it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from pytest_jitfold.engine import names
+from pytest_jitfold.engine.dwarf import Line
+from pytest_jitfold.measure import remedies
+from pytest_jitfold.measure.code import Code, Function
+from pytest_jitfold.measure.flow import Blocks, Loop, find_loops, reachable
+from pytest_jitfold.measure.isa.model import Flow
+from pytest_jitfold.measure.sources import loop_around, main_line, marked_lines, nearest, text_of
+from pytest_jitfold.measure.vectors import Style, style_of
+
+# Rough costs in instructions, only to rank findings. An inner loop is taken to run this often.
+_COST = {"allocation": 200, "refcount": 20, "call": 40}
+_TRIPS, _HEAVY_CALL = 16, 2_000
+_LOOP_KINDS = {Style.SIMD: "vector loop", Style.GATHERS: "gather loop"}
+
+
+class Finding(NamedTuple):
+    kind: Any
+    line: Line | None
+    function: str
+    callee: str = ""
+    gain: float = 0.0
+    remedy: str = ""
+
+
+@dataclass
+class _Shape:
+    """One function, without its error paths."""
+
+    function: Function
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        plain = Blocks(self.function)
+        jumps = [
+            i
+            for i, instruction in enumerate(self.function.instructions)
+            if instruction.flow is Flow.INDIRECT_JUMP
+        ]
+        if not jumps:
+            return plain
+        # A block that nothing branches to is the target of a jump table.
+        entered = {0, *(start for targets in plain.successors.values() for start in targets)}
+        orphans = [start for start in plain.spans if start not in entered]
+        return Blocks(self.function, dict.fromkeys(jumps, orphans))
+
+    @cached_property
+    def loops(self) -> list[Loop]:
+        loops = find_loops(self.blocks.successors, self.blocks.spans)
+        return [loop for loop in loops if not self.function.is_schedule_loop(loop.depth)]
+
+    @cached_property
+    def normal(self) -> set[int]:
+        """The blocks on some way from entry to return that raises nothing."""
+        instructions, graph = self.function.instructions, self.blocks.successors
+        raising = {
+            start
+            for start, span in self.blocks.spans.items()
+            if any("<exception" in instructions[index].text for index in span)
+        }
+        forward = {start: targets - raising for start, targets in graph.items() if start not in raising}
+        backward: dict[int, set[int]] = {}
+        for start, targets in forward.items():
+            for target in targets:
+                backward.setdefault(target, set()).add(start)
+        ends = [start for start in forward if not graph[start]]
+        return (reachable(forward, [0]) & reachable(backward, ends)) or set(graph)
+
+    @cached_property
+    def calls(self) -> dict[int, list[tuple[int, str]]]:
+        """By block, each call and its callee. Callees are addresses held in registers, so follow those."""
+        function, blocks = self.function, self.blocks
+        entering: dict[int, dict[str, str]] = {0: {}}
+        found: dict[int, list[tuple[int, str]]] = {}
+        pending = {0}
+        while pending:
+            start = min(pending)
+            pending.remove(start)
+            known, found[start] = dict(entering[start]), []
+            for index in blocks.spans[start]:
+                instruction = function.instructions[index]
+                callee = function.isa.track(instruction, known)
+                if instruction.flow in (Flow.CALL, Flow.TAIL_CALL) or (
+                    callee and instruction.flow is Flow.INDIRECT_JUMP
+                ):
+                    found[start].append((index, callee or "<function pointer>"))
+            for target in blocks.successors[start]:
+                merged = dict(entering[target].items() & known.items()) if target in entering else known
+                if entering.get(target) != merged:
+                    entering[target] = merged
+                    pending.add(target)
+        return found
+
+    def always(self, start: int, loop: Loop | None) -> bool:
+        """Whether every iteration of the loop, or every normal call of the function, runs this block."""
+        graph = self.blocks.successors
+        region = (loop.blocks if loop else self.normal) - {start}
+        inside = {block: graph[block] & region for block in region}
+        if loop is None:
+            return start == 0 or all(graph[block] for block in reachable(inside, [0]))
+        return start in loop.heads or not any(head in reachable(inside, inside[head]) for head in loop.heads)
+
+    def indices(self, loop: Loop) -> list[int]:
+        return [index for start in sorted(loop.blocks) for index in self.blocks.spans[start]]
+
+    def cost(self, loop: Loop | None) -> int:
+        """Of one iteration, or of one call."""
+        inner = [other for other in self.loops if not loop or other.blocks < loop.blocks]
+        body = self.indices(loop) if loop else self.function.instructions
+        # Of a vector loop and its remainder loops, say, only one runs for long.
+        return (
+            min(len(body), 300)
+            + max((30 * _TRIPS ** (o.depth - (loop.depth if loop else 0)) for o in inner), default=0) // 4
+        )
+
+
+class _Context(NamedTuple):
+    """The caller's loop that a function is called from."""
+
+    line: Line | None = None  # of the call
+    header: Line | None = None
+    cost: int = 0  # zero outside loops
+    always: bool = True
+
+
+def findings(code: Code) -> list[Finding]:
+    shapes = {function.routine.symbol.name: _Shape(function) for function in code.functions}
+    found: list[Finding] = []
+    visited: set[tuple[Function, bool]] = set()
+    pending = [
+        (shapes[function.routine.symbol.name], _Context())
+        for function in code.functions
+        if function.address in code.entries
+    ]
+    while pending:
+        shape, context = pending.pop(0)
+        if (shape.function, bool(context.cost)) not in visited:
+            visited.add((shape.function, bool(context.cost)))
+            found += _loops(shape, context)
+            found += _calls(code, shapes, shape, context, pending)
+    return found
+
+
+def _header(shape: _Shape, loop: Loop, fallback: Line | None) -> Line | None:
+    """The Python loop, or the statement, that a machine loop was made from."""
+    lines = marked_lines(shape.function)
+    nested = {start for other in shape.loops if other.blocks < loop.blocks for start in other.blocks}
+    own = [lines[index] for start in sorted(loop.blocks - nested) for index in shape.blocks.spans[start]]
+    latches = [
+        lines[shape.blocks.spans[start][-1]]
+        for start in sorted(loop.blocks)
+        if shape.blocks.successors[start] & loop.heads
+    ]
+    for latch in filter(None, latches):
+        if text_of(latch).startswith(("for ", "while ")):
+            return latch
+    line = main_line(own) or fallback
+    return line and line._replace(number=loop_around(line).start)
+
+
+def _loops(shape: _Shape, context: _Context) -> Iterator[Finding]:
+    for loop in shape.loops:
+        if loop.is_innermost:
+            style = style_of(shape.function, [(index, 1) for index in shape.indices(loop)])
+            yield Finding(
+                _LOOP_KINDS.get(style, "scalar loop"), _header(shape, loop, context.line), shape.function.name
+            )
+
+
+def _calls(
+    code: Code,
+    shapes: dict[str, _Shape],
+    shape: _Shape,
+    context: _Context,
+    pending: list[tuple[_Shape, _Context]],
+) -> Iterator[Finding]:
+    function = shape.function
+    if not (shape.loops or context.cost or function.callees):
+        return
+    around = {start: loop for loop in shape.loops for start in loop.blocks}  # inner loops come later, and win
+    lines, called = marked_lines(function), set()
+    for start, calls in sorted(shape.calls.items()):
+        loop = around.get(start)
+        for index, label in calls:
+            callee, name = shapes.get(code.symbol_of(label)), code.spell(label)
+            called.add(callee and callee.function)
+            if not loop and start not in shape.normal:
+                continue
+            line = nearest(lines, index) or context.line
+            here = context._replace(line=line)
+            if loop:
+                heavy = sum(
+                    _HEAVY_CALL if not names.SELF_CONTAINED.fullmatch(other) else _COST["call"] // 2
+                    for block in loop.blocks
+                    for at, other in shape.calls.get(block, ())
+                    if at != index
+                )
+                here = _Context(
+                    line, _header(shape, loop, line), shape.cost(loop) + heavy, shape.always(start, loop)
+                )
+            elif context.cost:
+                here = here._replace(
+                    cost=context.cost + shape.cost(None), always=context.always and shape.always(start, None)
+                )
+            if callee:
+                pending.append((callee, here))
+            if here.cost and not (function.is_wrapper and name == function.name):
+                yield _finding(name, callee is None, here, function)
+    # A parallel body is handed to the thread pool, and never called.
+    for symbol in map(code.symbol_of, (f"\0{address}\0" for address in function.callees)):
+        if shapes[symbol].function not in called and shapes[symbol].function.name == names.PARALLEL_BODY:
+            pending.append((shapes[symbol], _Context(context.line)))
+
+
+def _finding(callee: str, is_foreign: bool, context: _Context, function: Function) -> Finding:
+    kind = (
+        "refcount"
+        if callee in names.REFCOUNTS
+        else "allocation"
+        if names.ALLOCATOR.fullmatch(callee)
+        else "call"
+    )
+    # Most calls are work that the program needs. Only some are known to be avoidable.
+    text = text_of(context.line) if context.line else ""
+    avoidable = kind != "call" or (callee in ("pow", "powf") and remedies.WHOLE_EXPONENT.search(text))
+    gain = _COST[kind] / (_COST[kind] + context.cost) if avoidable and context.always else 0
+    line = context.header if kind == "refcount" else context.line
+    remedy = remedies.for_call(callee, is_foreign) if avoidable else ""
+    return Finding(kind, line, function.name, callee if kind == "call" else "", round(gain, 2), remedy)

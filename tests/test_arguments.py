@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pytest_jitfold import Call
+from pytest_jitfold.measure.agreement import difference, snapshot
+from pytest_jitfold.measure.arguments import Arguments
+from tests import kernels
+
+views = st.builds(
+    slice, st.none() | st.integers(-9, 9), st.none() | st.integers(-9, 9), st.sampled_from([1, 2, -1, -3])
+)
+
+
+@settings(derandomize=True, database=None, max_examples=100)
+@given(views, views, views, st.booleans())
+def test_copies_keep_content_strides_flags_and_overlap(rows, columns, other, writeable):
+    base = np.arange(90.0).reshape(9, 10).copy()
+    first, second = base[rows, columns].T, base[other]
+    first.flags.writeable = writeable
+    a, (b,) = Arguments((first, (second,)), {}).copy().copy().args
+    for made, original in ((a, first), (b, second)):
+        assert np.array_equal(made, original)
+        assert not np.shares_memory(made, base)
+        assert (made.strides, made.flags.writeable) == (original.strides, original.flags.writeable)
+    assert np.shares_memory(a, b) == np.shares_memory(first, second)
+    if first.size:
+        assert a.ctypes.data % 64 == (first.ctypes.data - base.ctypes.data) % 64
+
+
+def test_each_position_has_its_own_fixed_place_in_the_page():
+    def offsets():
+        return [
+            array.ctypes.data % 4096
+            for array in Arguments(tuple(np.zeros(n) for n in (5, 900, 7)), {}).copy().args
+        ]
+
+    assert offsets() == offsets() == [0, 1600, 3200]
+
+
+def test_a_call_keeps_the_values_that_it_was_given():
+    data = np.ones(4, np.int64)
+    call = Call(kernels.total, data)
+    data[:] = 0
+    assert call.result == 4
+
+
+def test_without_copies_the_callers_memory_is_used_and_put_back(tmp_path):
+    out = np.memmap(tmp_path / "out", np.float64, "w+", shape=8)
+    assert Call(lambda array: array.ctypes.data, out).using(copy=False).result == out.ctypes.data
+    assert Call(kernels.add_one, np.ones(8), out).using(copy=False).executed.instructions
+    assert not out.any()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "agree"),
+    [
+        (np.nan, np.nan, True),
+        (np.inf, np.inf, True),
+        (np.inf, 1e308, False),
+        (np.nan, 1.0, False),
+        (1.0, 1 + 1e-7, True),
+        (1.0, 1 + 1e-5, False),
+        (1e-20, 2e-20, False),
+        (np.float32(1), np.float32(1.005), True),
+        (np.float32(1), np.float32(1.05), False),
+        (10**15, 10**15 + 1, False),
+        (np.array([1e12, 1, 1]), np.array([1e12, 1, 2]), False),
+        (np.zeros(3), np.zeros((3, 1)), False),
+        (np.zeros(3), 0.0, False),
+        ((1, "a", {2: np.nan}), (1, "a", {2: np.nan}), True),
+        ((1, "a"), (1, "b"), False),
+        (None, 0, False),
+        (np.zeros(2, "i4,f8"), np.ones(2, "i4,f8"), False),
+    ],
+)
+def test_agreement(first, second, agree):
+    assert (difference(snapshot(first), snapshot(second), "result") is None) == agree

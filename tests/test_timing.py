@@ -1,0 +1,140 @@
+"""Verdicts on gaps far wider than any noise. How fast they come is checked in benchmarks/."""
+
+import itertools
+import time
+
+import numpy as np
+import pytest
+from numba import njit, typed
+
+from pytest_jitfold import Call, CannotMeasure, ClaimFailed, Inconclusive, ResultsDiffer
+from tests import kernels
+from tests.kernels import chain, floats, shuffled
+
+
+def test_faster_than_holds_and_is_refuted():
+    fast, slow = Call(chain, 1.0, 200), Call(chain, 1.0, 1000)
+    fast.assert_faster_than(slow, by=2)
+    for ours, theirs, by in ((slow, fast, 1), (fast, slow, 20)):
+        with pytest.raises(ClaimFailed, match="99% interval"):
+            ours.assert_faster_than(theirs, by=by)
+
+
+def test_as_fast_as_holds_and_is_refuted_both_ways():
+    fast, slow = Call(chain, 1.0, 200), Call(chain, 1.0, 1000)
+    fast.assert_as_fast_as(Call(chain, 1.0, 200), within=0.1)
+    for ours, theirs in ((fast, slow), (slow, fast)):
+        with pytest.raises(ClaimFailed):
+            ours.assert_as_fast_as(theirs)
+
+
+def test_the_ratio_is_that_of_the_work():
+    speedup = Call(chain, 1.0, 2000).speedup_over(Call(chain, 1.0, 6000))
+    assert speedup.low < 3 < speedup.high
+    assert not speedup.from_python
+
+
+def test_a_budget_too_short_to_settle_is_inconclusive():
+    with pytest.raises(Inconclusive, match="budget"):
+        Call(chain, 1.0, 100_000).using(budget=1e-4).assert_faster_than(Call(chain, 1.0, 500_000))
+
+
+def test_the_three_failures_are_distinct():
+    for first, second in itertools.permutations((ClaimFailed, Inconclusive, ResultsDiffer), 2):
+        assert issubclass(first, AssertionError)
+        assert not issubclass(first, second)
+
+
+@pytest.mark.parametrize("size", [16, 1024, 100_000])
+def test_a_function_is_never_faster_than_itself(size):
+    for shift in range(4):
+        spare = [np.zeros(shift * 37 + 1), np.zeros(size), np.zeros(shift * 501 + 1), np.zeros(size)]
+        with pytest.raises((ClaimFailed, Inconclusive)):
+            Call(kernels.add_one, floats(size), spare[1]).using(budget=0.2).assert_faster_than(
+                Call(kernels.add_one, floats(size), spare[3])
+            )
+
+
+def test_a_nanosecond_subject_is_not_flattened():
+    Call(njit(lambda x, steps: x > 0), 1.0, 0).assert_faster_than(Call(chain, 1.0, 20), by=3)
+
+
+@pytest.mark.parametrize("size", [24, 1000])
+@pytest.mark.parametrize("how", ["copies", "in place", "fresh"])
+def test_an_in_place_sort_is_never_timed_on_sorted_data(size, how):
+    data = np.arange(size)[::-1].copy()
+
+    def call(values):
+        if how == "fresh":
+            return Call.fresh(kernels.insertion_sort, lambda: (values.copy(),))
+        return Call(kernels.insertion_sort, values).using(copy=how == "copies")
+
+    call(np.arange(size)).assert_faster_than(call(data), by=1.5, same_result=False)
+    assert data[0] == size - 1
+
+
+def test_a_list_that_python_sorts_is_restored():
+    data = shuffled(2000).tolist()
+    Call(list.sort, sorted(data)).assert_faster_than(Call(list.sort, data), by=2, same_result=False)
+    assert data == shuffled(2000).tolist()
+
+
+def test_numpy_and_python_are_timed_from_python():
+    data = np.arange(5000)
+    assert Call(kernels.total, data).speedup_over(Call(np.sum, data)).from_python
+    Call(kernels.total, data).assert_faster_than(Call(kernels.total.py_func, data), by=5)
+
+
+def test_a_rare_large_cost_is_not_hidden():
+    @njit
+    def usually_cheap(calls):
+        calls[0] += 1
+        return chain(1.0, 20 if calls[0] % 2000 else 400_000)
+
+    rare = Call(usually_cheap, np.zeros(1, np.int64)).using(restore=False)
+    with pytest.raises(ClaimFailed):
+        rare.assert_faster_than(Call(chain, 1.0, 100), same_result=False)
+
+
+def test_time_spent_waiting_counts():
+    Call(time.sleep, 0.001).assert_faster_than(Call(time.sleep, 0.02), by=2)
+
+
+def test_the_tail_is_judged_apart_from_the_median():
+    @njit
+    def spiky(calls):
+        calls[0] += 1
+        return chain(1.0, 300 if calls[0] % 10 else 20_000)
+
+    uneven, even = Call(spiky, np.zeros(1, np.int64)).using(restore=False), Call(chain, 1.0, 1000)
+    even.assert_tail_faster_than(uneven, quantile=0.95, by=3, same_result=False)
+    uneven.assert_tail_faster_than(even, quantile=0.5, by=1.3, same_result=False)
+    with pytest.raises(ClaimFailed, match="p95"):
+        uneven.assert_tail_faster_than(even, quantile=0.95, same_result=False)
+
+
+def test_results_are_compared_first():
+    with pytest.raises(ResultsDiffer, match="result is 2 against 3"):
+        Call(kernels.plus_one, 1).assert_faster_than(Call(kernels.plus_one, 2))
+    with pytest.raises(ResultsDiffer, match=r"output\[0\]"):
+        Call(kernels.add_one, floats(), floats()).speedup_over(Call(kernels.sines, floats(), floats()))
+    with pytest.raises(ResultsDiffer, match="same_result returned False"):
+        Call(kernels.plus_one, 1).speedup_over(Call(kernels.plus_one, 1), same_result=lambda a, b: a < b)
+
+
+def test_an_output_array_can_match_a_returned_one():
+    Call(kernels.add_one, floats(), floats()).assert_same_result(Call(np.add, floats(), 1))
+    with pytest.raises(ResultsDiffer):
+        Call(kernels.add_one, floats(), floats()).assert_same_result(
+            Call(lambda a, b: None, floats(), floats())
+        )
+
+
+def test_a_changed_container_points_to_fresh():
+    grow = njit(lambda items: items.append(1))
+    call = Call(grow, typed.List([1]))
+    for _ in range(2):
+        with pytest.raises(CannotMeasure, match="fresh"):
+            call.speedup_over(call)
+    fresh = Call.fresh(grow, lambda: (typed.List([1]),))
+    assert fresh.using(budget=0.05).speedup_over(fresh).estimate > 0
