@@ -1,0 +1,1 @@
+"""Markdown, charts and terminal text, made from records alone."""

@@ -1,0 +1,76 @@
+"""How records are put into words, for every kind of output."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from pytest_jitfold.bounds import show
+from pytest_jitfold.results.records import Audit, Check, Claim, Environment, Spot
+
+MEANINGS = {
+    "holds": "every assertion held",
+    "refuted": "an assertion is false here, and the test says so and why",
+    "broken by mode": "it stopped holding in the mode that must break it",
+    "timing skipped": "its exact assertions held, and its timings were not taken",
+    "skipped": "it was not judged",
+    "unchecked": "the test passed without measuring anything",
+    "inconclusive": "a timing did not settle within its budget",
+    "unmeasurable": "there is no honest figure for it",
+    "failed": "the test failed",
+    "crashed": "the process died during the test",
+}
+LIKELY_GAIN = 0.15
+
+
+def tally(claims: Iterable[Claim]) -> str:
+    counts = Counter(claim.verdict for claim in claims)
+    return ", ".join(
+        f"{counts[v]:,} {'hold' if v == 'holds' and counts[v] > 1 else v}" for v in MEANINGS if counts[v]
+    )
+
+
+def title(environment: Environment) -> str:
+    extras = [part for part in (environment.target, environment.mode) if part not in ("host", "default")]
+    return ", ".join(
+        [f"Numba {environment.numba}", f"Python {environment.python.rpartition('.')[0]}", *extras]
+    )
+
+
+def ratio(value: float | None) -> str:
+    return (
+        "∞"
+        if value is None
+        else f"{value:,.0f}"
+        if value >= 100
+        else f"{value:.2f}"
+        if value >= 0.1
+        else f"{value:.2g}"
+    )
+
+
+def value(check: Check) -> str:
+    if check.value is None:
+        return ""
+    if check.unit == "x":
+        return f"{ratio(check.value)}x" + f" ({ratio(check.low)} to {ratio(check.high)})" * (
+            check.low is not None
+        )
+    return show(check.value) + (check.unit if check.unit == "%" else f" {check.unit}".rstrip())
+
+
+def natural(name: str) -> list[tuple[int, str]]:
+    """Sorts G2 before G10."""
+    return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d{1,18})", name)]
+
+
+def likeliest_wins(audit: Audit) -> list[tuple[Spot, str]]:
+    """Each line once, with the shortest name among the functions that hold it."""
+    best: dict[tuple[str, str], tuple[Spot, str]] = {}
+    for name, kernel in sorted(audit.kernels.items(), key=lambda item: (item[1].size, item[0])):
+        for spot in kernel.spots:
+            key = (spot.place, spot.kind)
+            if spot.gain >= LIKELY_GAIN and spot.text and (key not in best or spot.gain > best[key][0].gain):
+                best[key] = (spot, name)
+    return sorted(best.values(), key=lambda win: (-win[0].gain, natural(win[0].place)))
