@@ -5,8 +5,6 @@ for PUSH, ADD, SUB, LOAD, STORE and HALT in that order. Our interpreters take on
 run to repeat the program. Every other branch that these programs execute is dispatch.
 """
 
-import re
-
 import pytest
 
 from claims.dispatch.interpreters import chain, table, threaded
@@ -18,9 +16,6 @@ RUNS = 1_000
 
 # These modes leave branches in the handlers, which then count as dispatch.
 GUARDED = ("no-opt", "boundscheck")
-
-# On x86-64 and on AArch64: a jump to anything but a label.
-INDIRECT_JUMP = re.compile(r"\b(?:jmp|br) +(?:qword ptr|[rx]\w+)")
 
 
 @pytest.mark.claim(
@@ -91,7 +86,7 @@ def test_chain_becomes_a_table(jitfold, running):
 )
 def test_where_the_jumps_are(jitfold, running):
     def indirect_jumps(interpreter):
-        return len(INDIRECT_JUMP.findall(running(interpreter, ARTICLE, 1).code.listing()))
+        return running(interpreter, ARTICLE, 1).code.indirect_jumps
 
     jitfold.check("in the chain", indirect_jumps(chain), exactly=0, exact=True)
     jitfold.check("in the table", indirect_jumps(table), exactly=1, exact=True)

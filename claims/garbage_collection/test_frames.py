@@ -1,8 +1,8 @@
 """A frame loop cares about its worst frames, which an average hides.
 
 Each frame makes short-lived nodes, on a heap twice the size of a long-lived list. The frames are scaled down
-from a 60 Hz loop's, so that thousands can be timed, and in place of 16.7 ms a frame has a budget of
-work: it is late if it traces more than a quarter of the list.
+from a 60 Hz loop's, so that thousands can be timed, and in place of 16.7 ms a frame has a budget of work:
+it is late if it traces more than a quarter of the list.
 """
 
 from operator import eq

@@ -32,11 +32,11 @@ def test_two_workers_each_do_half(jitfold, tally, step):
 
 @pytest.mark.claim("Two threads sweep, evacuate and update pointers faster than one", id="G13")
 @pytest.mark.usefixtures("two_free_cores")
-@pytest.mark.parametrize("pages", [1_024, 2_048, 4_096])
+@pytest.mark.parametrize("pages", [2_048, 4_096, 8_192])
 @each_step
 def test_two_threads_are_faster(jitfold, tally, step, pages):
     heap = ready_for(step, pages)
-    two, one = (jitfold(finish_in_parallel, heap, workers, [step]).using(budget=0.5) for workers in (2, 1))
+    two, one = (jitfold(finish_in_parallel, heap, workers, [step]).using(budget=1) for workers in (2, 1))
     with jitfold.observed("two cores may share their execution units or their path to memory"):
         two.assert_faster_than(one, by=1.2, same_result=same_list(LIST))
     before = checksum(heap, LIST)

@@ -1,4 +1,7 @@
-"""Memory that belongs to a scope can go all at once, when the scope ends."""
+"""Memory that belongs to a scope can go all at once, when the scope ends.
+
+The model runs a program on one thread, so it has a region for each scope but not for each thread.
+"""
 
 from operator import eq
 
@@ -31,7 +34,8 @@ def test_arena_frees_in_constant_time(jitfold, tally):
     tally("spread in instructions to free them", max(instructions) - min(instructions), exactly=0)
 
 
-@pytest.mark.claim("An arena beats the heap, here Numba's real allocator", id="G5")
+# Numba's allocator is compiled ahead of time, so without optimisation only the arena would slow down.
+@pytest.mark.claim("An arena beats the heap, here Numba's real allocator", id="G5", skip_in="no-opt")
 @pytest.mark.parametrize("count", [100, 1_000, 10_000])
 def test_arena_beats_the_allocator(jitfold, count):
     scoped, allocated = jitfold(from_arena, arena(), count, 4), jitfold(from_allocator, count, 4)

@@ -29,7 +29,8 @@ STATE_TYPE = from_dtype(STATE)
 # Indices stay unsigned, or Numba would test each of them for a negative value.
 ONE, TWO = np.uint64(1), np.uint64(2)
 
-inlined = register_jitable(forceinline=True, error_model="numpy")
+# For helpers that only borrow their arrays, and so need no reference counts. `x % 0` gives 0.
+inlined = register_jitable(forceinline=True, _nrt=False, error_model="numpy")
 
 
 def make_step(look_at: Any) -> Callable[..., Any]:

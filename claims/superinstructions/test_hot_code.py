@@ -45,7 +45,7 @@ def test_counting_is_cheap(jitfold, running, limit):
     # An increment is a load, an add and a store where one instruction cannot do all three.
     extra = (counting.executed.instructions - plain.executed.instructions) / jit.dispatches
     jitfold.check("extra instructions a dispatch", extra, at_most=3.5, exact=True)
-    counting.assert_as_fast_as(plain, within=0.5, same_result=False)  # only one side leaves counts
+    counting.assert_no_slower_than(plain, within=0.5, same_result=False)  # only one side leaves counts
 
 
 @pytest.mark.claim("Backward jumps reveal the loops, and the loops are where the heat is", id="S4")

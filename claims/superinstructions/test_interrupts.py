@@ -83,7 +83,7 @@ def test_polling_is_cheap(jitfold, running, limit):
 
     extra = (polling.executed.branches - plain.executed.branches) / counted.dispatches
     jitfold.check("extra branches a dispatch", extra, at_most=1, exact=True)
-    polling.assert_as_fast_as(plain, within=0.5)
+    polling.assert_no_slower_than(plain, within=0.5)
 
 
 @pytest.mark.claim("A planted interrupt is a breakpoint, even in the middle of compiled code", id="S6")

@@ -33,7 +33,7 @@ def test_interpreter_does_not_wait(jitfold):
 
 
 @pytest.mark.claim("With a queue, a program that prints to a slow device halts sooner", id="S8")
-@pytest.mark.parametrize("below", [10, 20, 40])
+@pytest.mark.parametrize("below", [100, 150, 200])
 def test_queue_saves_time(jitfold, below):
     """The device takes a millisecond a word either way. Only the interpreter's wait for it is timed."""
     program = primes(below, printing=True)

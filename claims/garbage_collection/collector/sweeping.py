@@ -59,11 +59,8 @@ def is_share_of(index: int, worker: int, workers: int) -> bool:
 
 
 @routine
-def sweep_share(heap: Heap, worker: int, workers: int) -> int:
-    """Sweep one worker's pages, downwards to keep clear of the allocator. Return how many were due."""
-    due = 0
+def sweep_share(heap: Heap, worker: int, workers: int) -> None:
+    """Sweep one worker's pages, downwards to keep clear of the allocator."""
     for index in range(len(heap.pages) - 1, (heap.state[0].old_base >> PAGE_SHIFT) - 1, -1):
         if is_share_of(index, worker, workers):
-            due += load_acquire(heap.pages[index], "sweep") == UNSWEPT
             ensure_swept(heap, heap.pages[index])
-    return due
