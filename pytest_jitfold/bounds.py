@@ -7,6 +7,8 @@ import numbers
 from dataclasses import dataclass
 from typing import Any
 
+__tracebackhide__ = True
+
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf, ends: str = "[]") -> Any:
     """A finite number between `low` and `high`. `ends` says which of them are allowed, as in "[)"."""

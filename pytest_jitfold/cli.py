@@ -82,9 +82,8 @@ def _diff(store: Store, old_name: str, new_name: str, verbose: bool) -> int:
     (old, old_listings), (new, new_listings) = _find(store, old_name), _find(store, new_name)
     found = gate.compare(old, new)
     if not old.environment.same_compiler_target(new.environment):
-        print(
-            f"Compiled for {old.environment.compiles_for} and for {new.environment.compiles_for}: expect differences."
-        )
+        cpus = f"{old.environment.compiles_for} and for {new.environment.compiles_for}"
+        print(f"Compiled for {cpus}: expect differences.")
     print("\n".join(changes.describe(found, old_listings, new_listings, verbose)))
     if not found.compared:
         raise StoreError("The two runs have nothing in common.")

@@ -18,6 +18,7 @@ from claims.garbage_collection.collector.heap import (
     make_heap,
 )
 from claims.garbage_collection.collector.policy import NEVER, Remembered
+from claims.garbage_collection.collector.tracing import drain, visit
 from tests.collector_oracle import Oracle
 
 SPARE = ROOTS - 1
@@ -205,3 +206,9 @@ def test_misuse_is_an_error(function, operands):
 def test_a_policy_that_cannot_work_is_refused(options):
     with pytest.raises(ValueError):
         make_heap(**options)
+
+
+def test_tracing_is_compiled_once_for_all_policies_and_callers():
+    for options in [{}, {"young_pages": 0, "counting": True}, {"compact_up_to": 100}]:
+        collect(make_heap(**options), OLD, REQUEST)
+    assert (len(visit.signatures), len(drain.signatures)) == (1, 1)

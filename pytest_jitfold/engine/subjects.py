@@ -21,6 +21,7 @@ from pytest_jitfold.errors import CannotMeasure
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
+CompileError = errors.NumbaError
 _VOLATILE = re.compile(r" at 0x[0-9a-fA-F]+|#[0-9a-f]+|<iv=None>")
 
 
@@ -96,7 +97,7 @@ def resolve(fn: Any, args: Args, kwargs: Kwargs) -> Subject:
         raise CannotMeasure("NUMBA_DISABLE_JIT is set, so nothing is compiled. Unset it for these tests.")
     try:
         return _resolve(fn, args, kwargs)
-    except (errors.NumbaError, TypeError, ValueError) as error:
+    except (CompileError, TypeError, ValueError) as error:
         raise CannotMeasure(
             f"{name_of(fn)} cannot be compiled or called with these arguments. "
             f"Pass values that Numba can type and that the function accepts.\n{error}"

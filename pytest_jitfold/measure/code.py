@@ -17,7 +17,7 @@ from pytest_jitfold.engine.loaded import Routine
 from pytest_jitfold.engine.objects import ObjectFile, Reference
 from pytest_jitfold.errors import CannotMeasure
 from pytest_jitfold.measure import isa
-from pytest_jitfold.measure.isa.model import Flow, Instruction
+from pytest_jitfold.measure.isa.model import UNDECODED, Flow, Instruction
 
 _LAST_NUMBER = re.compile(r"#?-?\b(0x[0-9a-f]+|\d+)(?=(, lsl #\d+)?\]?$)")
 _CALLEE = re.compile(r"\0(\d+)\0")  # stands for a compiled function until its name in this listing is known
@@ -48,19 +48,22 @@ class Function:
     def _decode(self) -> list[Instruction]:
         symbol = self.routine.symbol
         data = self.routine.section.data[symbol.offset : symbol.offset + symbol.size]
-        flow = self.isa.flow
-        decoded = [
-            Instruction(address, size, mnemonic, operands, flow(mnemonic, operands))
-            for address, size, mnemonic, operands in _disassembler(self.isa.CAPSTONE).disasm_lite(
-                data, self.address
-            )
-        ]
-        consumed = sum(instruction.size for instruction in decoded)
-        if consumed != len(data):  # capstone stops without a word
-            raise CannotMeasure(
-                f"capstone does not know the bytes {data[consumed : consumed + 8].hex(' ')} in {self.name}. "
-                "Compile for an older CPU, as with --jitfold-target x86-64-v3."
-            )
+        flow, disassemble = self.isa.flow, _disassembler(self.isa.CAPSTONE).disasm_lite
+        decoded: list[Instruction] = []
+        at = 0
+        while at < len(data):
+            for address, size, mnemonic, operands in disassemble(data[at:], self.address + at):
+                decoded.append(Instruction(address, size, mnemonic, operands, flow(mnemonic, operands)))
+                at += size
+            if at < len(data):  # capstone stops without a word
+                size, text = self.isa.undecoded(data[at : at + 15])
+                if not size:
+                    raise CannotMeasure(
+                        f"capstone does not know the bytes {data[at : at + 8].hex(' ')} in {self.name}. "
+                        "Compile for an older CPU, as with --jitfold-target x86-64-v3."
+                    )
+                decoded.append(Instruction(self.address + at, size, UNDECODED, text, Flow.NEXT))
+                at += size
         while decoded and decoded[-1].mnemonic == "nop":  # Mach-O symbols include the padding after them
             decoded.pop()
         return decoded

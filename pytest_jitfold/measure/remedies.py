@@ -26,7 +26,7 @@ SECOND_EXIT = (
     "and boundscheck=True checks every index."
 )
 FLOAT_ORDER = 'If it sums floats, allow reordering with fastmath={"reassoc", "nsz"}.'
-SCALAR = "Look for a value that one iteration passes to the next, a stride, or a slice assignment to write as a loop."
+SCALAR = "Look for a value that one iteration passes to the next, a stride, or a slice to write as a loop."
 LEAK = (
     "Numba does not release what is alive when a callee raises or a generator is left early. "
     "Check before allocating, and run generators to their end."

@@ -11,10 +11,8 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cache, cached_property
 
-from numba.core.errors import NumbaError
-
 from pytest_jitfold.engine.dwarf import Line, line_table
-from pytest_jitfold.engine.subjects import Compiled
+from pytest_jitfold.engine.subjects import Compiled, CompileError
 from pytest_jitfold.measure.code import Code, Function
 
 _ALIKE = 0.9  # below this share of matching instructions, a twin is other code: a stale cache, say
@@ -47,7 +45,7 @@ class Sources:
     def _twins(self) -> list[Function]:
         try:
             return Code(self._subject.marked_entries(), as_linked=True).functions
-        except NumbaError:  # its globals have changed since; a diagnosis without lines is still a diagnosis
+        except CompileError:  # its globals have changed since; a diagnosis without lines is still a diagnosis
             return []
 
     def _from_twin(self, function: Function) -> list[Line | None]:

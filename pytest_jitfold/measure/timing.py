@@ -51,7 +51,8 @@ class Speedup:
 
     def __str__(self) -> str:
         origin = ", timed from Python" if self.from_python else ""
-        return f"{self.estimate:.3g}x ({self.confidence * 100:g}% interval {self.low:.3g} to {self.high:.3g}{origin})"
+        interval = f"{self.confidence * 100:g}% interval {self.low:.3g} to {self.high:.3g}"
+        return f"{self.estimate:.3g}x ({interval}{origin})"
 
 
 class Batches:

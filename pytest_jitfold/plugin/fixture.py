@@ -88,9 +88,8 @@ class Jitfold:
             raise ValueError("jitfold.refuted() wraps no jitfold assertion, so nothing was refuted.")
         last = made[-1]
         if not (last.verdict == "skipped" or (last.timed and not recording.enforces_timing)):
-            raise ClaimFailed(
-                f"Marked as refuted ({reason}), but it holds: {last.what} of {last.subject or 'the check'} {last.bound}"
-            )
+            what = " of ".join(filter(None, (last.what, last.subject)))
+            raise ClaimFailed(f"Marked as refuted ({reason}), but it holds: {what}, expected {last.bound}")
 
     @contextmanager
     def observed(self, reason: str) -> Iterator[None]:

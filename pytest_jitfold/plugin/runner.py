@@ -12,7 +12,7 @@ from functools import cached_property
 import msgspec
 import pytest
 
-from pytest_jitfold.errors import ClaimFailed
+from pytest_jitfold.errors import CannotMeasure, ClaimFailed
 from pytest_jitfold.plugin import marker, options
 from pytest_jitfold.plugin.recording import Recording
 from pytest_jitfold.results.records import Claim, Environment, Message, topic_of
@@ -20,6 +20,7 @@ from pytest_jitfold.results.records import Claim, Environment, Message, topic_of
 _RECORDING = pytest.StashKey[Recording]()
 _CLAIM = pytest.StashKey[Claim]()
 _LONGEST_MESSAGE = 2_000
+_OUR_FRAMES = ("pytest_jitfold.", "functools", "contextlib")
 
 
 class Runner:
@@ -107,8 +108,12 @@ class Runner:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
-        self, item: pytest.Item
+        self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        if call.excinfo and call.excinfo.errisinstance(CannotMeasure):  # its message says it all
+            call.excinfo.traceback = call.excinfo.traceback.filter(
+                lambda entry: not entry.frame.f_globals.get("__name__", "").startswith(_OUR_FRAMES)
+            )
         report = yield
         self._has_run = True
         if _RECORDING not in item.stash:

@@ -46,9 +46,8 @@ class Session:
         if not chosen.machine or self._config.option.collectonly:
             return
         try:
-            self._stored = list(
-                self._store.runs(chosen.machine).values()
-            )  # a bad file fails now, not after the run
+            # A bad file fails now, not after the run.
+            self._stored = list(self._store.runs(chosen.machine).values())
             if not chosen.check:
                 self._journal = Journal(self._store, chosen.machine)
                 command = [sys.executable, "-c", _WITNESS, str(self._store.root)]
@@ -146,8 +145,8 @@ class Session:
             ]
             if not audits:
                 self._errors.append(
-                    f"The audit saw no function of {package!r} compiled. Give the name that the tests import, "
-                    "select tests that run its Numba code, and unset NUMBA_DISABLE_JIT."
+                    f"The audit saw no function of {package!r} compiled. Give the name that the tests "
+                    "import, select tests that run its Numba code, and unset NUMBA_DISABLE_JIT."
                 )
             for audit in audits:
                 unread = sum(bool(kernel.error) for kernel in audit.kernels.values())

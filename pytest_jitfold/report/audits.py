@@ -16,9 +16,9 @@ def wins(run: Run) -> Iterator[str]:
     for package, audit in run.audits.items():
         yield f"## Likeliest wins in {text(package)}"
         yield (
-            "This is what the code holds, not what ran: a loop here may be cold in your program. Each row happens "
-            "on every iteration of a loop, and is ranked by a guess at its share of that loop's time. "
-            "Time a fix before you keep it."
+            "This is what the code holds, not what ran: a loop here may be cold in your program. "
+            "Each row happens on every iteration of a loop, and is ranked by a guess at its share of that "
+            "loop's time. Time a fix before you keep it."
         )
         ranked = wording.likeliest_wins(audit)[:_MOST_WINS]
         rows = [
@@ -39,8 +39,9 @@ def details(run: Run) -> Iterator[str]:
     for package, audit in run.audits.items():
         yield f"## Every specialisation of {text(package)}"
         yield (
-            "With its callees, and without error paths. Loops are the innermost ones, counted by Python line. "
-            "The last three columns give the lines at which a loop allocates, counts references or calls."
+            "With its callees, and without error paths. Loops are the innermost ones, counted by Python "
+            "line. The last columns give the lines that are vectorised, or allocate, count references or "
+            "call inside a loop."
         )
         yield table(
             ["Function", "Bytes", "Loops", "Vectorised", "Allocations", "Refcounts", "Calls"], _rows(audit)

@@ -20,9 +20,7 @@ def describe(found: Comparison, old: Listings, new: Listings, everything: bool =
         f"{len(found.regressions):,} REGRESSED" if found.regressions else "no regression"
     )
     if found.across_versions:
-        yield (
-            f"This run has other versions ({wording.title(found.new)}), so small drift in sizes and counts is allowed."
-        )
+        yield f"This run has other versions ({wording.title(found.new)}), so small drift is allowed."
     shown: set[tuple[str, str]] = set()
     for where, group in itertools.groupby(found.regressions, key=lambda change: change.where):
         changes = list(group)

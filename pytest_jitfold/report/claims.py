@@ -60,7 +60,7 @@ def _claim(title: str, cases: Cases, charts: Charts | None) -> Iterator[str]:
     articles = "; ".join(dict.fromkeys(claim.article for claim in cases.values() if claim.article))
     tests = ", ".join(dict.fromkeys(map(function_of, cases)))
     yield (
-        f"**{wording.tally(cases.values())}.** "
+        f"Verdict: **{wording.outcome(cases.values())}**. "
         + f"The article: {text(articles)}. " * bool(articles)
         + f"Test: {text(tests)}"
     )
@@ -95,9 +95,9 @@ def _cells(check: Check, notes: dict[str, int]) -> list[str]:
     observed = check.allowance == "observed" and check.verdict != "measured"
     verdict = f"observed: {check.verdict}" if observed else _verdict(check.verdict)
     return [
-        text(check.subject),
+        text(wording.shortened(check.subject)),
         text(check.what),
-        text(check.bound),
+        text(wording.shortened(check.bound)),
         wording.value(check),
         f"{wording.ratio(check.stopwatch)}x" if check.stopwatch else "",
         verdict + _note(check.note, notes),

@@ -58,7 +58,8 @@ def _machine(store: Store, machine: str, runs: dict[str, Run]) -> None:
     for name in others:
         run = runs[name]
         title = f"# {text(machine)}: {text(wording.title(run.environment))}"
-        summary = f"{wording.tally(run.claims.values()) or 'An audit'}. Hardware and legend: {link(machine, 'README.md')}."
+        verdicts = wording.tally(run.claims.values()) or "An audit"
+        summary = f"{verdicts}. Hardware and legend: {link(machine, 'README.md')}."
         parts = itertools.chain(
             [title, summary], audits.wins(run), claims.details(run, None), audits.details(run)
         )
@@ -108,10 +109,7 @@ def _front(machine: str, runs: dict[str, Run], charts: Charts) -> Iterator[str]:
         yield "\n".join(
             f"- **{verdict}**: {meaning}." for verdict, meaning in wording.MEANINGS.items() if verdict in used
         )
-        yield (
-            "A speed is the other subject's time over this one's, with its confidence interval. An *observed* timing "
-            "depends on the CPU, so it is reported and cannot fail."
-        )
+        yield "A speed is the other subject's time over this one's, with its confidence interval."
         yield "## Claims by environment and mode"
         yield from _matrix(
             [
@@ -135,8 +133,7 @@ def _matrix(columns: list[tuple[str, Run]]) -> Iterator[str]:
         row, differs = [text(title)], False
         for _, run in columns:
             cases = {test: run.claims[test] for test in tests if test in run.claims}
-            verdicts = {claim.verdict for claim in cases.values()}
-            cell = verdicts.pop() if len(verdicts) == 1 else wording.tally(cases.values()) or "not run"
+            cell = wording.outcome(cases.values())
             stands_out = any(
                 test in reference
                 and claim.verdict != reference[test].verdict
@@ -176,7 +173,7 @@ def _index(machines: dict[str, dict[str, Run]]) -> Iterator[str]:
         yield from _matrix([(link(machine, f"{machine}/README.md"), firsts[machine]) for machine in order])
     if len(machines) > 1:
         yield "## Exact figures across machines"
-        yield "How many figures are identical, to the byte and the instruction, in runs with the same Numba and mode."
+        yield "How many figures agree to the byte and the instruction, in runs with the same Numba and mode."
         for pair in itertools.combinations(machines, 2):
             yield from _agreement(pair, *(machines[machine].values() for machine in pair))
 
@@ -207,9 +204,8 @@ def _agreement(names: tuple[str, str], left: Collection[Run], right: Collection[
                     differing.setdefault(name, {})[
                         a.claims[test].id or claims.function_of(test).partition("::")[2]
                     ] = None
-    yield text(
-        f"Numba {a.environment.numba}, compiled for {a.environment.compiles_for} and for {b.environment.compiles_for}."
-    )
+    first, second = a.environment, b.environment
+    yield text(f"Numba {first.numba}, compiled for {first.compiles_for} and for {second.compiles_for}.")
     rows = [
         [text(name), f"{same[name]:,} of {total[name]:,}", text(_some(list(differing.get(name, ()))))]
         for name in sorted(total)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from pytest_jitfold.bounds import show
 from pytest_jitfold.results.records import Audit, Check, Claim, Environment, Spot
@@ -12,6 +12,7 @@ from pytest_jitfold.results.records import Audit, Check, Claim, Environment, Spo
 MEANINGS = {
     "holds": "every assertion held",
     "refuted": "an assertion is false here, and the test says so and why",
+    "observed": "its exact assertions held; its timing depends on the CPU, and is reported but cannot fail",
     "broken by mode": "it stopped holding in the mode that must break it",
     "timing skipped": "its exact assertions held, and its timings were not taken",
     "skipped": "it was not judged",
@@ -25,10 +26,29 @@ LIKELY_GAIN = 0.15
 
 
 def tally(claims: Iterable[Claim]) -> str:
-    counts = Counter(claim.verdict for claim in claims)
+    return _counted(claim.verdict for claim in claims)
+
+
+def outcome(cases: Collection[Claim]) -> str:
+    """Of the cases of one claim, with what any observed timings came to."""
+    seen = [check.verdict for claim in cases if claim.verdict == "observed" for check in claim.observations]
+    return _briefly([claim.verdict for claim in cases]) + f" (timing: {_briefly(seen)})" * bool(seen)
+
+
+def _briefly(verdicts: Sequence[str]) -> str:
+    return verdicts[0] if len(set(verdicts)) == 1 else _counted(verdicts) or "not run"
+
+
+def _counted(verdicts: Iterable[str]) -> str:
+    counts = Counter(verdicts)
     return ", ".join(
         f"{counts[v]:,} {'hold' if v == 'holds' and counts[v] > 1 else v}" for v in MEANINGS if counts[v]
     )
+
+
+def shortened(label: str) -> str:
+    """Without a long signature, which would crowd out the rest of a table."""
+    return re.sub(r"(?<=\w)\(.{28,}\)", "(…)", label)
 
 
 def title(environment: Environment) -> str:
@@ -39,15 +59,9 @@ def title(environment: Environment) -> str:
 
 
 def ratio(value: float | None) -> str:
-    return (
-        "∞"
-        if value is None
-        else f"{value:,.0f}"
-        if value >= 100
-        else f"{value:.2f}"
-        if value >= 0.1
-        else f"{value:.2g}"
-    )
+    if value is None:
+        return "∞"
+    return format(value, ",.0f" if value >= 100 else ".2f" if value >= 0.1 else ".2g")
 
 
 def value(check: Check) -> str:

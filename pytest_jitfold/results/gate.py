@@ -58,7 +58,8 @@ def baseline_for(environment: Environment, stored: Iterable[Run]) -> Run | str:
             f"{e.architecture} {e.compiles_for} (features {e.features}{', ' * bool(e.settings)}{e.settings})"
             for e in (same_kind[0].environment, environment)
         )
-        return f"the stored run was compiled for {was}, and this one for {now}; --jitfold-target makes runners agree"
+        remedy = "--jitfold-target makes runners agree"
+        return f"the stored run was compiled for {was}, and this one for {now}; {remedy}"
     return max(
         usable, key=lambda run: (run.environment.versions == environment.versions, run.environment.order)
     )

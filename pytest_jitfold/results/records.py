@@ -115,7 +115,15 @@ class Claim(Record):
                 return verdict
         if "skipped" in seen:
             return "timing skipped"
+        if self.observations:
+            return "observed"
         return "holds" if seen or self.figures else "unchecked"
+
+    @property
+    def observations(self) -> list[Check]:
+        """Its timings, if all of them depend on the CPU. To say that it holds would then say too much."""
+        timings = [check for check in self.checks if check.limits]
+        return timings if all(check.allowance == "observed" for check in timings) else []
 
 
 class Environment(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -1,4 +1,4 @@
-"""The folder of stored runs. A file is replaced whole or not at all, and one that we cannot read is left alone."""
+"""The folder of stored runs. A file is replaced whole or not at all, and an unreadable one is left alone."""
 
 from __future__ import annotations
 
@@ -26,8 +26,8 @@ class _Version(msgspec.Struct):
 def check_machine_name(name: str) -> None:
     if not re.fullmatch(r"\w[\w.+-]{0,63}(?<!\.)", name) or _RESERVED.fullmatch(name):
         raise ValueError(
-            f"{name!r} cannot name a folder of reports. It is a label, not a path: use up to 64 letters, digits, "
-            "'_', '-' and '.', as in Comp_2. To store reports elsewhere, use --jitfold-reports."
+            f"{name!r} cannot name a folder of reports. It is a label, not a path: use up to 64 letters, "
+            "digits, '_', '-' and '.', as in Comp_2. To store reports elsewhere, use --jitfold-reports."
         )
 
 

@@ -15,6 +15,9 @@ class Isa(Protocol):
 
     def flow(self, mnemonic: str, operands: str) -> Flow: ...
 
+    def undecoded(self, data: bytes) -> tuple[int, str]:
+        """The size and text of an instruction that capstone does not know. Zero unless it is harmless."""
+
     def work(self, instruction: Instruction) -> Work: ...
 
     def track(self, instruction: Instruction, known: dict[str, str]) -> str | None:

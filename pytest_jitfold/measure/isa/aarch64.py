@@ -33,6 +33,10 @@ def flow(mnemonic: str, operands: str) -> Flow:
     )
 
 
+def undecoded(data: bytes) -> tuple[int, str]:
+    return 0, ""
+
+
 def work(instruction: Instruction) -> Work:
     mnemonic, operands = instruction.mnemonic, instruction.operands
     if mnemonic.startswith(("ld", "st")):

@@ -12,6 +12,8 @@ SLOT_WORDS = 4  # site and target, destination, count, unused
 SITE_SHIFT = 48
 GOLDEN = 0x9E3779B97F4A7C15
 
+UNDECODED = ".bytes"  # the mnemonic of an instruction that capstone does not know
+
 
 class Flow(Enum):
     NEXT = auto()

@@ -36,8 +36,36 @@ def flow(mnemonic: str, operands: str) -> Flow:
     return Flow.STOP if mnemonic in ("ret", "ud2", "int3", "hlt") else Flow.NEXT
 
 
+def undecoded(data: bytes) -> tuple[int, str]:
+    """Capstone lacks the newer vector extensions, such as VNNI and FP16, which LLVM uses on recent CPUs.
+
+    VEX and EVEX instructions never branch, and have one layout: enough to count and to copy them.
+    """
+    evex = data[0] == 0x62
+    at = 5 if evex else 4  # of the ModRM byte
+    if data[0] not in (0x62, 0xC4) or len(data) <= at:
+        return 0, ""
+    table, mode, base = data[1] & (7 if evex else 31), data[at] >> 6, data[at] & 7
+    if table not in (1, 2, 3, 5, 6) or (mode, base) == (0, 5):  # not for vectors, or relative to its address
+        return 0, ""
+    indexed = mode != 3 and base == 4
+    displacement = 4 if indexed and not mode and data[at + 1] & 7 == 5 else (0, 1, 4, 0)[mode]
+    immediate = table == 3 or (table == 1 and data[at - 1] in b"\x70\x71\x72\x73\xc2\xc4\xc5\xc6")
+    size = at + 1 + indexed + displacement + immediate
+    wide = data[3] & 0x60 if evex else data[2] & 4  # a narrow one might be scalar
+    return (
+        size,
+        f"{data[:size].hex(' ')} ; {'wide' if wide else 'narrow'} {'register' if mode == 3 else 'memory'} operands",
+    )
+
+
 def work(instruction: Instruction) -> Work:
     mnemonic, operands = instruction.mnemonic, instruction.operands
+    if mnemonic == model.UNDECODED:
+        kinds = (
+            (Work.PACKED, Work.PACKED_MEMORY) if "wide" in operands else (Work.NEUTRAL, Work.SCALAR_MEMORY)
+        )
+        return kinds["memory" in operands]
     if "gather" in mnemonic or "scatter" in mnemonic:
         return Work.GATHER
     if _LANE.match(mnemonic):
@@ -105,9 +133,8 @@ def counter(block: Sequence[Instruction], offset: int) -> tuple[int, list[str]]:
             return position, [f"inc {cell}"]  # the flags are about to be overwritten anyway
         if instruction.mnemonic in ("inc", "dec"):  # overwrites exactly the flags that we do
             return position, [f"inc {cell}"]
-    return 0, [
-        f"mov [rip + state], rax; mov rax, {cell}; lea rax, [rax + 1]; mov {cell}, rax; mov rax, [rip + state]"
-    ]
+    add = f"mov rax, {cell}; lea rax, [rax + 1]; mov {cell}, rax"
+    return 0, [f"mov [rip + state], rax; {add}; mov rax, [rip + state]"]
 
 
 def landing(label: str) -> list[str]:
