@@ -15,6 +15,7 @@ from pytest_jitfold import Call, CannotMeasure, ClaimFailed
 from pytest_jitfold.engine import loaded
 from pytest_jitfold.engine.objects import read_object
 from pytest_jitfold.measure.code import Function
+from pytest_jitfold.measure.isa import x86_64
 from tests import kernels
 from tests.kernels import floats
 
@@ -109,7 +110,8 @@ POWER = float(sys.argv[1])
 def f(data):
     return np.sort(data ** POWER)[0]
 call = Call(f, np.arange(9.0))
-print(sum(f.stats.cache_hits.values()), call.code.size, call.executed.calls.get("pow"), call.allocations.count)
+hits = sum(f.stats.cache_hits.values())
+print(hits, call.code.size, call.executed.calls.get("pow"), call.allocations.count)
 """
 
 
@@ -131,7 +133,8 @@ SOURCE = """
 declare double @cos(double)
 define internal double @helper(double %x) noinline { %y = fmul double %x, 2.7\n ret double %y }
 define double @subject(double %x) {
-  %a = call double @helper(double %x)\n %b = call double @cos(double %a)\n %c = fadd double %b, %x\n ret double %c
+  %a = call double @helper(double %x)\n %b = call double @cos(double %a)
+  %c = fadd double %b, %x\n ret double %c
 }
 """
 
@@ -173,3 +176,24 @@ def test_bytes_that_capstone_does_not_know_are_refused():
     broken = type(routine.section)(".text", b"\xff" * len(routine.section.data), 0)
     with pytest.raises(CannotMeasure, match="capstone does not know"):
         Function(loaded.Routine(routine.file, broken, routine.symbol))
+
+
+@pytest.mark.skipif(not llvm.get_process_triple().startswith("x86_64"), reason="needs the x86 assembler")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "vmovw eax, xmm8",
+        "vaddph zmm0, zmm1, [rax + rcx * 2 + 64]",
+        "vaddph zmm0, zmm1, [rcx * 2 + 4]",
+        "vcmpph k1, ymm1, [r13 + 100001], 3",
+        "{vex} vpdpwssd ymm0, ymm1, [rsp]",
+        "vpshufd zmm0, [rbp], 1",
+    ],
+)
+def test_newer_vector_instructions_get_the_size_that_llvm_gave_them(text):
+    llvm.initialize_native_asmparser()
+    module = llvm.parse_assembly(f'module asm ".intel_syntax noprefix; .text; {text}"')
+    module.triple = "x86_64-unknown-linux-gnu"
+    file = read_object(llvm.Target.from_triple(module.triple).create_target_machine().emit_object(module))
+    (data,) = [section.data for section in file.sections if section.name == ".text"]
+    assert x86_64.undecoded(data + bytes(8))[0] == len(data)

@@ -6,6 +6,7 @@ import hashlib
 import os
 import platform
 from collections.abc import Collection
+from functools import cache
 from typing import Any
 
 import cpuinfo
@@ -20,12 +21,17 @@ _CHANGE_THE_CODE = (
 )
 
 
+@cache
+def _cpu_name() -> str:
+    return str(cpuinfo.get_cpu_info().get("brand_raw") or llvm.get_host_cpu_name())
+
+
 def describe(explained: Collection[str]) -> dict[str, Any]:
     """`explained` are the variables that the mode and the target have set."""
     triple, cpu, features = cpu_target.target_context.codegen().magic_tuple()
     variables = [f"NUMBA_{name}" for name in _CHANGE_THE_CODE.split()]
     return {
-        "cpu": cpuinfo.get_cpu_info().get("brand_raw") or llvm.get_host_cpu_name(),
+        "cpu": _cpu_name(),
         "architecture": triple.partition("-")[0].replace("arm64", "aarch64"),
         "system": platform.system(),
         "cores": os.cpu_count() or 1,

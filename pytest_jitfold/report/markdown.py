@@ -11,7 +11,8 @@ from tabulate import tabulate
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 # Marks that do nothing where they stand, such as the _ in a name, are left alone for those who grep.
 _ACTIVE = re.compile(
-    r"[\\`*|~$#<>&]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|\[(?=[\^!])|^[-+=]|(?<=^\d)[.)](?= )|:(?=//)|(?<=www)\."
+    r"[\\`*|~$#<>&]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|\[(?=[\^!])"
+    r"|^[-+=]|(?<=^\d)[.)](?= )|:(?=//)|(?<=www)\."
 )
 
 

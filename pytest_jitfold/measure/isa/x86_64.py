@@ -53,10 +53,8 @@ def undecoded(data: bytes) -> tuple[int, str]:
     immediate = table == 3 or (table == 1 and data[at - 1] in b"\x70\x71\x72\x73\xc2\xc4\xc5\xc6")
     size = at + 1 + indexed + displacement + immediate
     wide = data[3] & 0x60 if evex else data[2] & 4  # a narrow one might be scalar
-    return (
-        size,
-        f"{data[:size].hex(' ')} ; {'wide' if wide else 'narrow'} {'register' if mode == 3 else 'memory'} operands",
-    )
+    operands = f"{'wide' if wide else 'narrow'} {'register' if mode == 3 else 'memory'} operands"
+    return size, f"{data[:size].hex(' ')} ; {operands}"
 
 
 def work(instruction: Instruction) -> Work:
