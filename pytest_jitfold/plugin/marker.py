@@ -10,6 +10,8 @@ import pytest
 from pytest_jitfold.bounds import number
 from pytest_jitfold.modes import MODES
 
+__tracebackhide__ = True
+
 
 @dataclass
 class Marker:

@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Callable, Generator
 from functools import cached_property
+from types import TracebackType
 
 import msgspec
 import pytest
@@ -58,8 +59,8 @@ class Runner:
     def _selects_tests(self) -> bool:
         return self._config.getoption("lf", False) or any("::" in argument for argument in self._config.args)
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
         if options.is_claim(item):
             # Until the test ends, its record says that it crashed. If it does, nobody is left to say so.
             claim = item.stash[_CLAIM] = Claim("crashed", message="The process died during this test.")
@@ -75,7 +76,6 @@ class Runner:
                 self._deliver(self._about(item, claim))
             if self._options.mode in found.skip_in:
                 pytest.skip(f"means nothing in mode {self._options.mode}")
-        return (yield)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
@@ -111,9 +111,7 @@ class Runner:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         if call.excinfo and call.excinfo.errisinstance(CannotMeasure):  # its message says it all
-            call.excinfo.traceback = call.excinfo.traceback.filter(
-                lambda entry: not entry.frame.f_globals.get("__name__", "").startswith(_OUR_FRAMES)
-            )
+            _end_at_the_caller(call.excinfo.tb)
         report = yield
         self._has_run = True
         if _RECORDING not in item.stash:
@@ -172,3 +170,12 @@ class Runner:
         """Reports get committed, so they keep only the last part of an absolute path."""
         text = text.replace(f"{self._config.rootpath}{os.sep}", "").encode(errors="replace").decode()
         return re.sub(r"(?<![\w.:/)\]])(?:[A-Za-z]:)?(?:[/\\][\w.@+~-]+)+[/\\](?=[\w.])", "", text)
+
+
+def _end_at_the_caller(traceback: TracebackType) -> None:
+    last = traceback
+    while traceback.tb_next:
+        traceback = traceback.tb_next
+        if not traceback.tb_frame.f_globals.get("__name__", "").startswith(_OUR_FRAMES):
+            last = traceback
+    last.tb_next = None

@@ -12,13 +12,14 @@ _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 # Marks that do nothing where they stand, such as the _ in a name, are left alone for those who grep.
 _ACTIVE = re.compile(
     r"[\\`*|~$#<>&]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|\[(?=[\^!])"
-    r"|^[-+=]|(?<=^\d)[.)](?= )|:(?=//)|(?<=www)\."
+    r"|^[-+=]|:(?=//)|(?<=www)\."
 )
 
 
 def text(raw: object) -> str:
     flat = " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", str(raw)).split())
-    return _ACTIVE.sub(lambda match: _ENTITIES.get(match[0], "\\" + match[0]), flat)
+    escaped = _ACTIVE.sub(lambda match: _ENTITIES.get(match[0], "\\" + match[0]), flat)
+    return re.sub(r"^\d+(?=[.)]( |$))", r"\g<0>\\", escaped)  # or it would start a list
 
 
 def link(label: str, path: str) -> str:
