@@ -1,1 +1,1 @@
-"""The figures of docs/figures.md, each beside its peer."""
+"""The tool's own speed and error rates, beside its peers. `python -m benchmarks [NAME ...]` runs them."""

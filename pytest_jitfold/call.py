@@ -127,11 +127,7 @@ class Call(ExactCall):
             # More samples only narrow the sampling error. Stop if the rest alone spans the bound.
             best = Interval(sampled.estimate, sampled.high * interval.low / (sampled.low or 1), math.inf)
             best = best._replace(high=sampled.low * interval.high / sampled.high)
-            hopeless = (
-                sampled.high < sampled.low * 1.01
-                and verdict(best) == "inconclusive"
-                and best.low <= best.high
-            )
+            hopeless = verdict(best) == "inconclusive" and best.low <= best.high
             return verdict(interval) != "inconclusive" or hopeless
 
         self._agree(other, same_result)
@@ -167,6 +163,7 @@ class Call(ExactCall):
     ) -> Speedup:
         ours, theirs = self._probe, other._probe
         settings = self._settings if self._settings != Settings() else other._settings
+        settings = dataclasses.replace(settings, patience=self._judge.patience)
         with self._judge.timing("speed", ours):
             if quantile is None:
                 speedup = timing.compare(ours, theirs, settings, settled)

@@ -25,6 +25,11 @@ class Judge:
     skips_timing = ""  # the reason, if it does
     cross_checks = False
 
+    @property
+    def patience(self) -> float:
+        """The seconds that a timing without a budget of its own may take."""
+        return 3.0
+
     def rule(self, check: Check, headline: str, diagnose: Callable[[], Diagnosis] | None = None) -> None:
         if check.verdict in ERRORS:
             raise ERRORS[check.verdict]("\n  ".join([headline, *self._explain(diagnose)]))

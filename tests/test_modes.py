@@ -11,7 +11,7 @@ from pytest_jitfold import modes
 from pytest_jitfold.cli import main
 
 VECTORS = """
-@pytest.mark.claim("SIMD", breaks_in=("no-vectorize", "no-opt", "boundscheck"))
+@pytest.mark.claim("SIMD", breaks_in=("no-vectorize", "no-opt"))
 def test_breaks(jitfold): jitfold(add_one, floats(), floats()).assert_vectorized()
 """
 TIMED = """

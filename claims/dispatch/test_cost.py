@@ -33,7 +33,7 @@ def judge_the_tie(jitfold, running, rival, program, runs):
     ours, theirs = running(threaded, program, runs), running(rival, program, runs)
     jitfold.check("bytecodes", ours.executed.indirect_jumps, exactly=len(program) * runs, exact=True)
     with jitfold.observed("which is cheaper, compares or an indirect jump, is up to the branch predictor"):
-        ours.using(budget=1).assert_as_fast_as(theirs, within=0.05)
+        ours.assert_as_fast_as(theirs, within=0.05)
 
 
 @pytest.mark.claim("On the article's program, threaded code ties with a switch", id="D4", article="a tie")

@@ -91,22 +91,43 @@ def place_of(line: Line) -> str:
 
 
 @cache
-def _statements(path: str) -> list[tuple[bool, range]]:
+def _statements(path: str) -> list[ast.stmt]:
     try:
         tree = ast.parse("".join(linecache.getlines(path)))
     except SyntaxError:  # edited since it was imported, or a notebook cell with magics
         return []
-    return [
-        (not isinstance(node, (ast.For, ast.While)), range(node.lineno, (node.end_lineno or node.lineno) + 1))
-        for node in ast.walk(tree)
-        if isinstance(node, ast.stmt)
-    ]
+    return [node for node in ast.walk(tree) if isinstance(node, ast.stmt)]
+
+
+def _span(first: ast.stmt, last: ast.stmt) -> range:
+    return range(first.lineno, (last.end_lineno or last.lineno) + 1)
+
+
+@cache
+def _raising_lines(path: str) -> set[int]:
+    found: set[int] = set()
+    for node in _statements(path):
+        if isinstance(node, ast.Raise):
+            found.update(_span(node, node))
+        for suite in (node.body, node.orelse) if isinstance(node, ast.If) else ():
+            if suite and isinstance(suite[-1], ast.Raise):
+                inside = (inner for statement in suite for inner in ast.walk(statement))
+                if not any(isinstance(inner, (ast.Return, ast.Break, ast.Continue)) for inner in inside):
+                    found.update(_span(suite[0], suite[-1]))
+    return found
+
+
+def only_raises(line: Line | None) -> bool:
+    """Whether a line builds or raises an error. In machine code, that looks like any other work."""
+    return line is not None and line.number in _raising_lines(line.path)
 
 
 @cache
 def loop_around(line: Line) -> range:
     """The lines of the innermost `for` or `while` that holds a line, or else of its statement."""
     holding = [
-        (is_plain, len(span), span) for is_plain, span in _statements(line.path) if line.number in span
+        (not isinstance(node, (ast.For, ast.While)), len(span), span)
+        for node in _statements(line.path)
+        if line.number in (span := _span(node, node))
     ]
     return min(holding, key=lambda item: item[:2])[2] if holding else range(line.number, line.number + 1)

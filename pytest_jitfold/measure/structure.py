@@ -13,7 +13,7 @@ from pytest_jitfold.measure import remedies
 from pytest_jitfold.measure.code import Code, Function
 from pytest_jitfold.measure.flow import Blocks, Loop, find_loops, reachable
 from pytest_jitfold.measure.isa.model import Flow
-from pytest_jitfold.measure.sources import loop_around, main_line, marked_lines, nearest, text_of
+from pytest_jitfold.measure.sources import loop_around, main_line, marked_lines, nearest, only_raises, text_of
 from pytest_jitfold.measure.vectors import Style, style_of
 
 # Rough costs in instructions, only to rank findings. An inner loop is taken to run this often.
@@ -168,7 +168,8 @@ def _header(shape: _Shape, loop: Loop, fallback: Line | None) -> Line | None:
 
 def _loops(shape: _Shape, context: _Context) -> Iterator[Finding]:
     for loop in shape.loops:
-        if loop.is_innermost:
+        lines = [line for index in shape.indices(loop) if (line := marked_lines(shape.function)[index])]
+        if loop.is_innermost and not (lines and all(map(only_raises, lines))):
             style = style_of(shape.function, [(index, 1) for index in shape.indices(loop)])
             yield Finding(
                 _LOOP_KINDS.get(style, "scalar loop"), _header(shape, loop, context.line), shape.function.name
@@ -192,7 +193,7 @@ def _calls(
         for index, label in calls:
             callee, name = shapes.get(code.symbol_of(label)), code.spell(label)
             called.add(callee and callee.function)
-            if not loop and start not in shape.normal:
+            if (not loop and start not in shape.normal) or only_raises(lines[index]):
                 continue
             line = nearest(lines, index) or context.line
             here = context._replace(line=line)

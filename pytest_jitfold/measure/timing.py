@@ -17,7 +17,6 @@ NOISE_FLOOR = 0.02
 
 _BATCH_NS = 50_000
 _LEAD_IN_BELOW_NS = 1_000_000
-_DEFAULT_BUDGET_S = 3.0
 _LONGEST_FIRST_LOOK_S = 600.0  # how far slow subjects may stretch the default budget
 
 # One process sees one layout of code, stack and heap, and another process sees another. No amount of
@@ -32,9 +31,10 @@ class Settings:
     confidence: float = 0.99
     budget: float | None = None  # seconds
     min_time: float = 0.006  # seconds; a cost that is rarer than this can go unseen
+    patience: float = 0.0  # seconds; the budget, unless the subjects are too slow for a first look in it
 
     def deadline(self, started: float, first_look_s: float) -> float:
-        default = max(_DEFAULT_BUDGET_S, self.min_time * 2, min(first_look_s * 2, _LONGEST_FIRST_LOOK_S))
+        default = max(self.patience, self.min_time * 2, min(first_look_s * 2, _LONGEST_FIRST_LOOK_S))
         return started + (self.budget or default)
 
 

@@ -49,6 +49,11 @@ class Recording(Judge):
         self.listings: dict[str, str] = {}
         self.sides: list[Side] = []
 
+    @property
+    def patience(self) -> float:
+        """A verdict that cannot fail is not worth a long wait."""
+        return 0.25 if self.expects == "observed" else super().patience
+
     def rule(self, check: Check, headline: str, diagnose: Callable[[], Diagnosis] | None = None) -> None:
         self.checks.append(check)
         if check.verdict == "skipped" and self.skips_test:
