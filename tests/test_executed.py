@@ -29,6 +29,20 @@ def interpreter(program):
             x = -x
         elif op == 6:
             x = x * x % 1001
+        elif op == 7:  # AArch64 makes no table of fewer than thirteen cases
+            x = x << 2 | 1
+        elif op == 8:
+            x = x % 13
+        elif op == 9:
+            x = abs(x) + 2
+        elif op == 10:
+            x = min(x, 77)
+        elif op == 11:
+            x = ~x & 4095
+        elif op == 12:
+            x += x >> 5
+        elif op == 13:
+            x = x // 3 - 9
     return x
 
 

@@ -63,7 +63,8 @@ class Sources:
         if twins:
             twin = min(twins, key=lambda twin: abs(twin.size - function.size))
             matcher = difflib.SequenceMatcher(None, shape(function), shape(twin), autojunk=False)
-            if matcher.ratio() >= _ALIKE:
+            # On AArch64, line tables bring frame information, which reorders the prologue.
+            if matcher.quick_ratio() == 1 or matcher.ratio() >= _ALIKE:
                 for ours, theirs, size in matcher.get_matching_blocks():
                     lines[ours : ours + size] = marked_lines(twin)[theirs : theirs + size]
         return lines
