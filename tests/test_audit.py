@@ -25,6 +25,15 @@ def guarded(data):
         if data[i] < 0:
             raise ValueError("negative at " + str(i))
 
+@njit
+def amortised(table, n, m):
+    for t in range(n):
+        scratch = np.empty(m)
+        for i in range(n):
+            for j in range(m):
+                scratch[j] = table[i, j]
+            table[i, 0] = scratch[m - 1]
+
 def make(step):
     @njit
     def shifted(data):
@@ -53,6 +62,7 @@ TESTS = """
 import numpy as np, pkg
 def test_norms(): pkg.norms(np.ones((3, 3)), np.ones(3))
 def test_guarded(): pkg.guarded(np.ones(3))
+def test_amortised(): pkg.amortised(np.ones((3, 3)), 3, 3)
 def test_closures(): [pkg.make(step)(np.ones(3)) for step in (1, 2)]
 def test_parallel(): pkg.parallel(np.ones(3))
 def test_ufunc(): assert pkg.squared(np.ones(3)).sum() == 3
@@ -64,7 +74,7 @@ AUDIT = ("--jitfold-audit=pkg", "--jitfold-machine=m")
 @pytest.fixture
 def audited(project):
     project.pytester.makepyfile(pkg=LIBRARY, test_pkg=TESTS)
-    project.spawn(*AUDIT).assert_outcomes(passed=6)
+    project.spawn(*AUDIT).assert_outcomes(passed=7)
     return project
 
 
@@ -80,16 +90,18 @@ def test_it_sees_every_kind_of_function_and_ranks_the_wins(audited):
     assert "object mode" in kernels["interpreted"]["error"]
     assert "what the code holds, not what ran" in audited.page
     assert "| 1 | pkg.py:13 | out[r] = " in audited.page
+    assert "allocation" in kinds["amortised"]
+    assert "np.empty(m)" not in audited.page
     assert not list(audited.path.rglob("*.nbi"))
 
 
 def test_only_structure_fails_the_gate(audited):
-    audited.spawn().assert_outcomes(passed=6)  # warms the user's cache
+    audited.spawn().assert_outcomes(passed=7)  # warms the user's cache
     grown = LIBRARY.replace("import math", "import math\n\n\n").replace("data[i] * 2", "data[i] * 2.5 + 1")
     audited.pytester.makepyfile(pkg=grown)
     result = audited.spawn(*AUDIT, "--jitfold-check", "-n2")
     assert result.ret == 0
-    result.stdout.fnmatch_lines(["Compared 9 *no regression", "changed: pkg.eager*code bytes*"])
+    result.stdout.fnmatch_lines(["Compared 10 *no regression", "changed: pkg.eager*code bytes*"])
 
     audited.pytester.makepyfile(pkg=LIBRARY.replace("data[i] * 2", "math.sin(data[i])"))
     result = audited.spawn(*AUDIT, "--jitfold-check", "-k", "guarded")

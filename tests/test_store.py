@@ -142,7 +142,7 @@ def test_a_readme_of_the_users_is_not_overwritten(project):
 
 
 def test_format_1_opens_whole(tmp_path):
-    """The sample was stored by the first release, and has every field of the format."""
+    """The sample has every field of the format. It must never be rewritten."""
     shutil.copytree(Path(__file__).with_name("format_1"), tmp_path, dirs_exist_ok=True)
     store, (path,) = Store(tmp_path), tmp_path.glob("*/runs/*.json")
     stored = path.read_text("utf-8")

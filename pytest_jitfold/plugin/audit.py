@@ -83,7 +83,8 @@ class Auditor:
         spots: dict[tuple[str, str, str], Spot] = {}
         # A vector loop comes with scalar loops for its remainder. The Python loop counts as the best of them.
         order = {"scalar loop": 0, "gather loop": 1, "vector loop": 2}
-        for each in sorted(found, key=lambda each: (order.get(each.kind, 0), each.gain)):
+        # LLVM also copies a loop for when its inner loops are empty. A cost counts where it weighs least.
+        for each in sorted(found, key=lambda each: (order.get(each.kind, 0), each.gain > 0, -each.gain)):
             place, text = (
                 (place_of(each.line), text_of(each.line)) if each.line else (f"in {each.function}", "")
             )
