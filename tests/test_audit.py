@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from pytest_jitfold.results import gate
+from pytest_jitfold.results.records import Audit, Environment, Kernel, Run, Spot
+
 LIBRARY = """
 import math
 import numpy as np
@@ -28,11 +31,11 @@ def guarded(data):
 @njit
 def amortised(table, n, m):
     for t in range(n):
-        scratch = np.empty(m)
+        scratch = np.zeros(m)
         for i in range(n):
             for j in range(m):
-                scratch[j] = table[i, j]
-            table[i, 0] = scratch[m - 1]
+                scratch[j] += table[i, j]
+        table[t, 0] = scratch[t % m]
 
 def make(step):
     @njit
@@ -91,7 +94,7 @@ def test_it_sees_every_kind_of_function_and_ranks_the_wins(audited):
     assert "what the code holds, not what ran" in audited.page
     assert "| 1 | pkg.py:13 | out[r] = " in audited.page
     assert "allocation" in kinds["amortised"]
-    assert "np.empty(m)" not in audited.page
+    assert "np.zeros(m)" not in audited.page
     assert not list(audited.path.rglob("*.nbi"))
 
 
@@ -108,6 +111,18 @@ def test_only_structure_fails_the_gate(audited):
     result.assert_outcomes(passed=1)
     assert result.ret == 1
     result.stdout.fnmatch_lines(["regression: pkg.eager(*", "*vector loops: 1 -> 0*", "*pkg.py:8  out*sin*"])
+
+
+def test_across_versions_a_minor_finding_is_only_listed():
+    def run(numba, *spots):
+        environment = Environment("", "", "", 1, 1, "3.11", numba, "", "", "", "")
+        return Run(1, environment, audits={"pkg": Audit("", {"f": Kernel(1, list(spots))})})
+
+    major, minor = Spot("refcount", "a.py:1", "x"), Spot("refcount", "a.py:2", "y", minor=True)
+    assert gate.compare(run("0.65"), run("0.65", minor)).regressions
+    assert gate.compare(run("0.65", minor), run("0.68", minor, major)).regressions
+    drifted = gate.compare(run("0.65", major), run("0.68", minor, major))
+    assert drifted.drift and not drifted.regressions
 
 
 def test_a_package_that_compiled_nothing_is_an_error(project):

@@ -148,6 +148,7 @@ def test_counts_equal_those_of_single_stepping(case):
 
 def test_a_jump_table_is_counted_as_indirect_jumps():
     assert Call(interpreter, np.arange(700) % 7).executed.indirect_jumps == 700
+    Call(interpreter, np.arange(7)).assert_same_code(Call(njit(interpreter.py_func), np.arange(7)))
 
 
 @pytest.mark.filterwarnings("ignore::numba.NumbaExperimentalFeatureWarning")

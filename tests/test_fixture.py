@@ -90,6 +90,8 @@ def test_an_observed_timing_cannot_fail_and_is_not_shown_as_holding(project):
     """)
     project.record().assert_outcomes(passed=1, failed=2)
     assert "observed (timing: refuted)" in project.page
+    skipping = project.run("--jitfold-timing=skip", "-k", "exact_claim")
+    skipping.stdout.fnmatch_lines(["Claims: 1 timing skipped", "*skipped by --jitfold-timing skip: 1"])
 
 
 @pytest.mark.parametrize(

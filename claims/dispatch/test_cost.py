@@ -10,6 +10,7 @@ import pytest
 
 from claims.dispatch import counters
 from claims.dispatch.interpreters import chain, table, threaded
+from claims.platforms import AARCH64
 from claims.stack_machine.process import Process
 from claims.stack_machine.programs import ARTICLE, unpredictable
 
@@ -25,7 +26,8 @@ RIVALS = pytest.mark.parametrize("rival", [chain, table], ids=lambda f: f.__name
 )
 def test_instruction_counts_stay_close(jitfold, running, rival, program, runs):
     theirs, ours = (running(each, program, runs).executed.instructions for each in (rival, threaded))
-    with jitfold.refuted("a handler is a few instructions, and a switch spends as many again to reach it"):
+    reason = "a handler is a few instructions, and a switch spends as many again to reach it"
+    with jitfold.refuted(reason, when=not (AARCH64 and rival is chain)):
         jitfold.check("instructions, switch over threaded", theirs / ours, at_most=1.25, exact=True)
 
 

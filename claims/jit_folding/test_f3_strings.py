@@ -3,6 +3,7 @@
 import pytest
 
 from claims.jit_folding import strings
+from claims.platforms import AARCH64
 
 SIZE = "134–158 against 453–482 bytes"
 SIZE_RATIO = 453 / 158
@@ -59,7 +60,9 @@ def test_stock_speed(jitfold, literal, data):
 def test_model_size(jitfold, literal):
     folded, general = both_calls(jitfold, strings.model_comparisons, literal)
     folded.assert_no_calls()
-    folded.assert_smaller_than(general)
+    long_on_arm = AARCH64 and len(literal) > 16
+    with jitfold.refuted("AArch64 takes four instructions to spell eight bytes of it", when=long_on_arm):
+        folded.assert_smaller_than(general)
 
 
 @pytest.mark.claim("Model: an inlined comparison with a literal saves a call", id="F3", article=SPEED)

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from claims.platforms import AARCH64
 from claims.stack_machine import reference
 from claims.stack_machine.programs import primes
 from claims.superinstructions.jit import Jit
@@ -44,7 +45,8 @@ def test_counting_is_cheap(jitfold, running, limit):
 
     # An increment is a load, an add and a store where one instruction cannot do all three.
     extra = (counting.executed.instructions - plain.executed.instructions) / jit.dispatches
-    jitfold.check("extra instructions a dispatch", extra, at_most=3.5, exact=True)
+    with jitfold.refuted("AArch64 also spends an instruction on the counter's address", when=AARCH64):
+        jitfold.check("extra instructions a dispatch", extra, at_most=3.5, exact=True)
     counting.assert_no_slower_than(plain, within=0.5, same_result=False)  # only one side leaves counts
 
 

@@ -81,7 +81,7 @@ class Function:
             is_direct = (
                 instruction.flow not in (Flow.NEXT, Flow.STOP) and last[0].isdigit() and last[-1] != "]"
             )
-            if index in mentioned or is_direct:
+            if index in mentioned or is_direct or instruction.mnemonic == "adr":  # a jump table's base
                 label, address = mentioned.get(index) or self._code_label(int(last, 0))
                 instruction.symbol = label if address and not label.startswith(".L") else ""
                 if is_direct:

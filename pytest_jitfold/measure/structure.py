@@ -29,6 +29,7 @@ class Finding(NamedTuple):
     callee: str = ""
     gain: float = 0.0
     remedy: str = ""
+    minor: bool = False
 
 
 @dataclass
@@ -54,7 +55,8 @@ class _Shape:
 
     @cached_property
     def loops(self) -> list[Loop]:
-        loops = find_loops(self.blocks.successors, self.blocks.spans)
+        # Padding that never runs would look like a second way into the loop that follows it.
+        loops = find_loops(self.blocks.successors, reachable(self.blocks.successors, [0]))
         return [loop for loop in loops if not self.function.is_schedule_loop(loop.depth)]
 
     @cached_property
@@ -129,6 +131,7 @@ class _Context(NamedTuple):
     header: Line | None = None
     cost: int = 0  # zero outside loops
     always: bool = True
+    is_outer: bool = False  # it has loops inside
 
 
 def findings(code: Code) -> list[Finding]:
@@ -149,31 +152,40 @@ def findings(code: Code) -> list[Finding]:
     return found
 
 
-def _header(shape: _Shape, loop: Loop, fallback: Line | None) -> Line | None:
-    """The Python loop, or the statement, that a machine loop was made from."""
+def _stated_header(shape: _Shape, loop: Loop) -> Line | None:
+    """The `for` or `while` that a machine loop was made from, if its jump back says so."""
     lines = marked_lines(shape.function)
-    nested = {start for other in shape.loops if other.blocks < loop.blocks for start in other.blocks}
-    own = [lines[index] for start in sorted(loop.blocks - nested) for index in shape.blocks.spans[start]]
-    latches = [
+    latches = (
         lines[shape.blocks.spans[start][-1]]
         for start in sorted(loop.blocks)
         if shape.blocks.successors[start] & loop.heads
-    ]
-    for latch in filter(None, latches):
-        if text_of(latch).startswith(("for ", "while ")):
-            return latch
+    )
+    return next((at for at in latches if at and text_of(at).startswith(("for ", "while "))), None)
+
+
+def _header(shape: _Shape, loop: Loop, fallback: Line | None) -> Line | None:
+    """The Python loop, or the statement, that a machine loop was made from."""
+    if stated := _stated_header(shape, loop):
+        return stated
+    lines = marked_lines(shape.function)
+    nested = {start for other in shape.loops if other.blocks < loop.blocks for start in other.blocks}
+    own = [lines[index] for start in sorted(loop.blocks - nested) for index in shape.blocks.spans[start]]
     line = main_line(own) or fallback
     return line and line._replace(number=loop_around(line).start)
 
 
 def _loops(shape: _Shape, context: _Context) -> Iterator[Finding]:
+    # LLVM copies an outer loop for when its inner loops are empty, and may well vectorise that copy.
+    outer = {_stated_header(shape, loop) for loop in shape.loops if not loop.is_innermost} - {None}
+    deepest = max((loop.depth for loop in shape.loops), default=0)
     for loop in shape.loops:
+        if not loop.is_innermost or _stated_header(shape, loop) in outer:
+            continue
         lines = [line for index in shape.indices(loop) if (line := marked_lines(shape.function)[index])]
-        if loop.is_innermost and not (lines and all(map(only_raises, lines))):
+        if not (lines and all(map(only_raises, lines))):
             style = style_of(shape.function, [(index, 1) for index in shape.indices(loop)])
-            yield Finding(
-                _LOOP_KINDS.get(style, "scalar loop"), _header(shape, loop, context.line), shape.function.name
-            )
+            kind, line = _LOOP_KINDS.get(style, "scalar loop"), _header(shape, loop, context.line)
+            yield Finding(kind, line, shape.function.name, minor=loop.depth < deepest)
 
 
 def _calls(
@@ -204,9 +216,8 @@ def _calls(
                     for at, other in shape.calls.get(block, ())
                     if at != index
                 )
-                here = _Context(
-                    line, _header(shape, loop, line), shape.cost(loop) + heavy, shape.always(start, loop)
-                )
+                cost, always = shape.cost(loop) + heavy, shape.always(start, loop)
+                here = _Context(line, _header(shape, loop, line), cost, always, not loop.is_innermost)
             elif context.cost:
                 here = here._replace(
                     cost=context.cost + shape.cost(None), always=context.always and shape.always(start, None)
@@ -235,4 +246,5 @@ def _finding(callee: str, is_foreign: bool, context: _Context, function: Functio
     gain = _COST[kind] / (_COST[kind] + context.cost) if avoidable and context.always else 0
     line = context.header if kind == "refcount" else context.line
     remedy = remedies.for_call(callee, is_foreign) if avoidable else ""
-    return Finding(kind, line, function.name, callee if kind == "call" else "", round(gain, 2), remedy)
+    minor = kind != "allocation" and context.is_outer and not context.always
+    return Finding(kind, line, function.name, callee * (kind == "call"), round(gain, 2), remedy, minor)

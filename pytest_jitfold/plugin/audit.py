@@ -89,7 +89,8 @@ class Auditor:
                 (place_of(each.line), text_of(each.line)) if each.line else (f"in {each.function}", "")
             )
             key = ("loop" if each.kind in order else each.kind, place, each.callee)
-            spots[key] = Spot(each.kind, place, text, each.callee, each.gain, each.remedy)
+            minor = each.minor and (key not in spots or spots[key].minor)
+            spots[key] = Spot(each.kind, place, text, each.callee, each.gain, each.remedy, minor)
         assert self._watcher
         inherited = self._watcher.inherited_fastmath(specialisation)
         return Kernel(code.size, sorted(spots.values()), "", specialisation.fastmath, inherited)

@@ -56,9 +56,10 @@ class Recording(Judge):
 
     def rule(self, check: Check, headline: str, diagnose: Callable[[], Diagnosis] | None = None) -> None:
         self.checks.append(check)
-        if check.verdict == "skipped" and self.skips_test:
-            pytest.skip(self.skips_timing)
-        if check.timed and self.expects == "observed":
+        if check.verdict == "skipped":
+            if self.skips_test:
+                pytest.skip(self.skips_timing)
+        elif check.timed and self.expects == "observed":
             self._allow(check, "observed")
         elif check.verdict == "refuted" and self.expects in ("refuted", "mode"):
             self._allow(check, self.expects)

@@ -205,22 +205,24 @@ def _compare_kernels(found: Comparison, name: str, old: Kernel, new: Kernel) -> 
         found.drift.append(Change(name, "code bytes", old.size, new.size))
     # Then the order of the tests changed the code, not the commit.
     by_order = old.inherits_fastmath != new.inherits_fastmath and old.fastmath == new.fastmath
-    worse = found.drift if by_order else found.regressions
+
+    def worse(change: Change, spots: list[Spot]) -> None:
+        drifted = found.across_versions and spots and all(spot.minor for spot in spots)
+        changes = found.drift if by_order or drifted else found.regressions
+        changes.append(change._replace(lines=tuple(map(str, spots))))
 
     def of(kernel: Kernel, *kinds: str) -> list[Spot]:
         return [spot for spot in kernel.spots if spot.kind in kinds]
 
-    def beyond(spots: list[Spot], others: list[Spot]) -> tuple[str, ...]:
+    def beyond(spots: list[Spot], others: list[Spot]) -> list[Spot]:
         """Matched by text, so that moved lines stay the same spot."""
         matched = {id(spot) for _, spot in _pairs(others, spots, lambda spot: (spot.text, spot.callee))}
-        return tuple(str(spot) for spot in spots if id(spot) not in matched)
+        return [spot for spot in spots if id(spot) not in matched]
 
     before, after = of(old, "vector loop"), of(new, "vector loop")
     plain_before, plain_after = (of(kernel, "scalar loop", "gather loop") for kernel in (old, new))
     if len(after) < len(before) and len(plain_after) > len(plain_before):  # else the loop itself is gone
-        worse.append(
-            Change(name, "vector loops", len(before), len(after), lines=beyond(plain_after, plain_before))
-        )
+        worse(Change(name, "vector loops", len(before), len(after)), beyond(plain_after, plain_before))
     elif len(after) > len(before):
         found.improvements.append(Change(name, "vector loops", len(before), len(after)))
     for kind in ("allocation", "refcount", "call"):
@@ -232,7 +234,7 @@ def _compare_kernels(found: Comparison, name: str, old: Kernel, new: Kernel) -> 
             else counts[1] - counts[0]
         )
         if grew:
-            lines = beyond([spot for spot in after if spot.callee in grew], before)
-            worse.append(Change(name, f"{kind}s in loops", len(before), len(after), lines=lines))
+            spots = beyond([spot for spot in after if spot.callee in grew], before)
+            worse(Change(name, f"{kind}s in loops", len(before), len(after)), spots)
         elif len(after) < len(before):
             found.improvements.append(Change(name, f"{kind}s in loops", len(before), len(after)))

@@ -60,6 +60,7 @@ class Spot(Record, order=True):
     callee: str = ""
     gain: float = 0.0  # a guess at the share of its loop's time that it costs
     remedy: str = ""
+    minor: bool = False  # a loop beside deeper ones, or a cost on only some iterations of an outer loop
 
     def __str__(self) -> str:
         return f"{self.place}  {self.text}" + f"  [{self.callee}]" * bool(self.callee)
