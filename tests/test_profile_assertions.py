@@ -120,6 +120,17 @@ def test_line_narrows_to_one_loop():
         call.assert_vectorized(line=1)
 
 
+def test_packed_compares_in_a_scalar_loop_are_no_vectors():
+    search = njit(lambda table, values: np.searchsorted(table, values))
+    call = Call(search, floats(), floats()[::-1].copy())
+    failure(lambda: call.assert_vectorized(at_least=0.1, allow_gathers=True))
+
+
+def test_integer_extremes_are_vectorized():
+    clipped = njit(lambda data, low, high: np.minimum(np.maximum(np.abs(data), low), high))
+    Call(clipped, np.arange(1 << 16, dtype=np.int32), np.int32(5), np.int32(99)).assert_vectorized()
+
+
 def test_code_without_a_loop_is_not_vectorized():
     assert "No loop ran" in failure(Call(kernels.plus_one, 1).assert_vectorized)
 

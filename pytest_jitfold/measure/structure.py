@@ -30,6 +30,7 @@ class Finding(NamedTuple):
     gain: float = 0.0
     remedy: str = ""
     minor: bool = False
+    depth: int = 0  # of a loop, with those of its callers
 
 
 @dataclass
@@ -132,6 +133,7 @@ class _Context(NamedTuple):
     cost: int = 0  # zero outside loops
     always: bool = True
     is_outer: bool = False  # it has loops inside
+    depth: int = 0
 
 
 def findings(code: Code) -> list[Finding]:
@@ -149,7 +151,8 @@ def findings(code: Code) -> list[Finding]:
             visited.add((shape.function, bool(context.cost)))
             found += _loops(shape, context)
             found += _calls(code, shapes, shape, context, pending)
-    return found
+    deepest = max((each.depth for each in found), default=0)
+    return [each._replace(minor=each.depth < deepest) if each.depth else each for each in found]
 
 
 def _stated_header(shape: _Shape, loop: Loop) -> Line | None:
@@ -177,7 +180,6 @@ def _header(shape: _Shape, loop: Loop, fallback: Line | None) -> Line | None:
 def _loops(shape: _Shape, context: _Context) -> Iterator[Finding]:
     # LLVM copies an outer loop for when its inner loops are empty, and may well vectorise that copy.
     outer = {_stated_header(shape, loop) for loop in shape.loops if not loop.is_innermost} - {None}
-    deepest = max((loop.depth for loop in shape.loops), default=0)
     for loop in shape.loops:
         if not loop.is_innermost or _stated_header(shape, loop) in outer:
             continue
@@ -185,7 +187,7 @@ def _loops(shape: _Shape, context: _Context) -> Iterator[Finding]:
         if not (lines and all(map(only_raises, lines))):
             style = style_of(shape.function, [(index, 1) for index in shape.indices(loop)])
             kind, line = _LOOP_KINDS.get(style, "scalar loop"), _header(shape, loop, context.line)
-            yield Finding(kind, line, shape.function.name, minor=loop.depth < deepest)
+            yield Finding(kind, line, shape.function.name, depth=context.depth + loop.depth)
 
 
 def _calls(
@@ -217,7 +219,8 @@ def _calls(
                     if at != index
                 )
                 cost, always = shape.cost(loop) + heavy, shape.always(start, loop)
-                here = _Context(line, _header(shape, loop, line), cost, always, not loop.is_innermost)
+                header, depth = _header(shape, loop, line), context.depth + loop.depth
+                here = _Context(line, header, cost, always, not loop.is_innermost, depth)
             elif context.cost:
                 here = here._replace(
                     cost=context.cost + shape.cost(None), always=context.always and shape.always(start, None)

@@ -15,9 +15,9 @@ CAPSTONE = (capstone.CS_ARCH_X86, capstone.CS_MODE_64)
 
 _STACK = re.compile(r"\[rsp\b|\[rbp - ")
 _LANE = re.compile(r"v?(pinsr[bwdq]|pextr[bwdq]|insertps|extractps|movhp[sd])$")
-_SCALAR_FLOAT = re.compile(r"v?(?!mov|broadcast|p)\w+s[sdh]$|v?cvtt?s[sdh]2u?si$")
-# Scalar code uses these on xmm registers too, for copies, signs and selects.
-_PLUMBING = re.compile(r"v?p?(mov(?![sz]x)|and|or|xor|blend|ternlog|zero)")
+_SCALAR_FLOAT = re.compile(r"(?!v?(mov|broadcast|p))\w+s[sdh]$|v?cvtt?s[sdh]2u?si$")
+# Scalar code uses these on xmm registers too, for copies, signs, masks and selects.
+_PLUMBING = re.compile(r"v?p?(mov(?![sz]x)|and|or|xor|cmp|blend|ternlog|zero)")
 _SHUFFLE = re.compile(
     r"v?p?(broadcast|shuf|perm|unpck|insert|extract|align|movs[hl]dup|movddup|mov[hl][lh]ps)"
 )
