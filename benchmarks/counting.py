@@ -1,7 +1,7 @@
 """Exact instruction counts of a sort. Goals: 25x sooner than callgrind, 5x the plain run, flat memory."""
 
-import resource
 import sys
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,8 @@ def ordered(data: Any) -> Any:
 
 def peak_after(rounds: int) -> tuple[int, int]:
     instructions = Call(pairs.mixed, 1, rounds).executed.instructions
-    return instructions, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    # Unlike getrusage, this leaves out the peak of the parent.
+    return instructions, int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) >> 10
 
 
 def rows() -> harness.Rows:

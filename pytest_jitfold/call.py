@@ -76,8 +76,11 @@ class Call(ExactCall):
             quantile = number("quantile", quantile, 0.5, 0.9999)
         self._agree(other, same_result)
 
-        def precise(_: Interval, sampled: Interval) -> bool:
-            return sampled.high <= sampled.low * (1 + _PRECISION * (1 if quantile is None else 10))
+        def precise(interval: Interval, sampled: Interval) -> bool:
+            """Or narrower than the allowance around it, which more samples would not shrink."""
+            enough = 1 + _PRECISION * (1 if quantile is None else 10)
+            allowance = sampled.low / interval.low if interval.low else 1
+            return sampled.high <= sampled.low * max(enough, allowance)
 
         return self._time(other, quantile, precise)
 
