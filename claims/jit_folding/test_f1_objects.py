@@ -7,7 +7,7 @@ from claims.jit_folding import objects
 ARTICLE = "24 to 0 bytes allocated, 50 to 13 bytes of code"
 
 
-@pytest.mark.claim("A local tuple leaves no trace", id="F1", article=ARTICLE, breaks_in="no-opt")
+@pytest.mark.claim("A local tuple leaves no trace", id="F1", article=ARTICLE)
 @pytest.mark.parametrize("subject", [objects.local_tuple, objects.local_namedtuple])
 def test_local_value(jitfold, subject):
     boxed, bare = jitfold(subject, 41), jitfold(objects.no_box, 41)
@@ -31,7 +31,10 @@ def test_escaping_instance(jitfold):
 
 
 @pytest.mark.claim(
-    "Model: a box from malloc is removed unless it escapes", id="F1", article=ARTICLE, breaks_in="no-opt"
+    "Model: a box from malloc is removed unless it escapes",
+    id="F1",
+    article=ARTICLE,
+    breaks_in=("no-opt", "no-refprune"),
 )
 def test_malloc_model(jitfold):
     local, escaping = jitfold(objects.local_malloc, 41), jitfold(objects.escaping_malloc, 41)

@@ -1,5 +1,7 @@
 """F3: a comparison with a literal is unrolled into a few instructions, however it is spelled."""
 
+import sys
+
 import pytest
 
 from claims.jit_folding import strings
@@ -18,9 +20,10 @@ DATA = {
 }
 
 data_sets = pytest.mark.parametrize("data", DATA)
-literals = pytest.mark.parametrize(
-    "literal", ["json", "application/json", "application/vnd.example.api+json"], ids=len
-)
+*SHORT, LONG = "json", "application/json", "application/vnd.example.api+json"
+literals = pytest.mark.parametrize("literal", [*SHORT, LONG], ids=len)
+# SSE2 takes two compares for 32 bytes.
+NEEDS_AVX = pytest.mark.claim(breaks_in=("no-opt",) if AARCH64 else ("no-opt", "generic-cpu"))
 
 
 def both_calls(jitfold, comparisons, literal, data="equal"):
@@ -40,7 +43,8 @@ def test_stock_size(jitfold, literal):
 @pytest.mark.claim("The literal comparison starts from more bytecode", id="F3", article="12 against 8 bytes")
 def test_bytecode(jitfold):
     literal, general = (len(f.__code__.co_code) for f in (strings.empty_by_literal, strings.same_text))
-    with jitfold.refuted("Python loads a constant or a parameter in one instruction"):
+    reason = "before 3.13 fused the loads of two parameters, a constant cost Python no more than one"
+    with jitfold.refuted(reason, when=sys.version_info < (3, 13)):
         jitfold.check("further bytes of bytecode", literal - general, at_least=1, exact=True)
 
 
@@ -55,17 +59,21 @@ def test_stock_speed(jitfold, literal, data):
         folded.assert_faster_than(general, by=SPEED_RATIO)
 
 
-@pytest.mark.claim("Model: an inlined comparison with a literal takes less code", id="F3", article=SIZE)
-@literals
+@pytest.mark.claim(
+    "Model: an inlined comparison with a literal takes less code", id="F3", article=SIZE, breaks_in="no-opt"
+)
+@pytest.mark.parametrize("literal", [*SHORT, pytest.param(LONG, marks=NEEDS_AVX)], ids=len)
 def test_model_size(jitfold, literal):
     folded, general = both_calls(jitfold, strings.model_comparisons, literal)
     folded.assert_no_calls()
-    long_on_arm = AARCH64 and len(literal) > 16
+    long_on_arm = AARCH64 and literal == LONG
     with jitfold.refuted("AArch64 takes four instructions to spell eight bytes of it", when=long_on_arm):
         folded.assert_smaller_than(general)
 
 
-@pytest.mark.claim("Model: an inlined comparison with a literal saves a call", id="F3", article=SPEED)
+@pytest.mark.claim(
+    "Model: an inlined comparison with a literal saves a call", id="F3", article=SPEED, skip_in="no-opt"
+)
 @literals
 @data_sets
 def test_model_speed(jitfold, literal, data):
@@ -78,7 +86,7 @@ def test_model_speed(jitfold, literal, data):
         folded.assert_faster_than(general, by=SPEED_RATIO)
 
 
-@pytest.mark.claim('Every spelling of "is empty" gives the same code', id="F3")
+@pytest.mark.claim('Every spelling of "is empty" gives the same code', id="F3", skip_in="no-opt")
 @pytest.mark.parametrize("spelling", [strings.empty_by_truth, strings.empty_by_literal])
 def test_empty_spellings(jitfold, spelling):
     for text in ("", "json"):
@@ -88,7 +96,9 @@ def test_empty_spellings(jitfold, spelling):
         spelled.assert_same_code(by_length)
 
 
-@pytest.mark.claim('Model: comparing with "" folds to a test of the length', id="F3")
+@pytest.mark.claim(
+    'Model: comparing with "" folds to a test of the length', id="F3", breaks_in=("no-opt", "no-refprune")
+)
 def test_empty_model(jitfold):
     folded, _ = both_calls(jitfold, strings.model_comparisons, "")
     folded.assert_same_code(jitfold(strings.empty_by_length, ""))

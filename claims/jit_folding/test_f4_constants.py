@@ -14,17 +14,24 @@ askers = pytest.mark.parametrize("asker", QUESTIONS)
 
 def assert_only_branch_left(jitfold, question, branch):
     asking, unconditional = jitfold(question, 5), jitfold(branch, 5)
-    asking.assert_same_result(unconditional)
     asking.assert_same_code(unconditional)
+    asking.assert_same_result(unconditional)
 
 
-@pytest.mark.claim("A literal is a known constant, and the test leaves no code", id="F4", article="true")
+@pytest.mark.claim(
+    "A literal is a known constant, and the test leaves no code", id="F4", article="true", breaks_in="no-opt"
+)
 @askers
 def test_literal(jitfold, asker):
     assert_only_branch_left(jitfold, QUESTIONS[asker].literal, constants.known_branch)
 
 
-@pytest.mark.claim("A parameter is no known constant, and the test leaves no code", id="F4", article="false")
+@pytest.mark.claim(
+    "A parameter is no known constant, and the test leaves no code",
+    id="F4",
+    article="false",
+    breaks_in="no-opt",
+)
 @askers
 def test_parameter(jitfold, asker):
     assert_only_branch_left(jitfold, QUESTIONS[asker].parameter, constants.unknown_branch)

@@ -36,6 +36,7 @@ def both_calls(jitfold, case, units):
     "Specialised for one type, twelve type tests fold to their answer",
     id="F5",
     article="21 bytes against 403–445 shared",
+    breaks_in="no-opt",
 )
 @cases
 def test_size(jitfold, case):
@@ -48,7 +49,9 @@ def test_size(jitfold, case):
     specialised.assert_smaller_than(shared, by=ladders.RUNGS / 2)
 
 
-@pytest.mark.claim("Shared code pays for each rung that it tests, and specialised code for none", id="F5")
+@pytest.mark.claim(
+    "Shared code pays for each rung that it tests, and specialised code for none", id="F5", breaks_in="no-opt"
+)
 @cases
 def test_executed(jitfold, case):
     units = 100_000
@@ -65,7 +68,12 @@ def test_executed(jitfold, case):
     )
 
 
-@pytest.mark.claim("Specialised code is faster than shared code that finds no match", id="F5", article=SPEED)
+@pytest.mark.claim(
+    "Specialised code is faster than shared code that finds no match",
+    id="F5",
+    article=SPEED,
+    skip_in="no-opt",
+)
 @sizes
 def test_speed_without_match(jitfold, units):
     specialised, shared = both_calls(jitfold, CASES["no-match"], units)
@@ -83,7 +91,9 @@ def test_speed_with_early_match(jitfold, rung, units):
         specialised.assert_faster_than(shared, by=SPEED_RATIO)
 
 
-@pytest.mark.claim("A ladder of plain integer tags needs no specialising: it becomes a table", id="F5")
+@pytest.mark.claim(
+    "A ladder of plain integer tags needs no specialising: it becomes a table", id="F5", breaks_in="no-opt"
+)
 def test_plain_tags(jitfold):
     last = ladders.RUNGS - 1
     table = jitfold(ladders.plain_tag_ladder, last)

@@ -9,7 +9,7 @@ from claims.numba_cliffs.pairs import agreeing
 COUNT = 2_000
 
 
-@pytest.mark.claim("A small whole power is a few multiplications", id="float_exponent")
+@pytest.mark.claim("A small whole power is a few multiplications", id="float_exponent", breaks_in="no-opt")
 def test_float_exponent(jitfold):
     kelvins = np.linspace(200, 6_000, COUNT)
     natural, rewritten = agreeing(
@@ -20,7 +20,11 @@ def test_float_exponent(jitfold):
         natural.assert_no_calls(in_loops=True)
 
 
-@pytest.mark.claim("A helper of a few lines is inlined into the loop that calls it", id="helper_too_big")
+@pytest.mark.claim(
+    "A helper of a few lines is inlined into the loop that calls it",
+    id="helper_too_big",
+    breaks_in=("no-opt", "no-refprune"),
+)
 def test_helper_too_big(jitfold):
     terms, seeds = np.linspace(0.05, 0.25, 8), np.linspace(0, 1, COUNT)
     natural, rewritten = agreeing(

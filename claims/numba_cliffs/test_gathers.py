@@ -21,7 +21,9 @@ def assert_cliff(jitfold, natural, rewritten, reason):
 
 
 @pytest.mark.claim(
-    "Contiguous arrays get SIMD under any signature", id="any_layout_signature", breaks_in="no-vectorize"
+    "Contiguous arrays get SIMD under any signature",
+    id="any_layout_signature",
+    breaks_in=("no-opt", "no-vectorize"),
 )
 def test_any_layout_signature(jitfold, count):
     left, right = np.arange(count, dtype=np.float32) % 5, np.arange(count, dtype=np.float32) % 7
@@ -31,7 +33,12 @@ def test_any_layout_signature(jitfold, count):
     assert_cliff(jitfold, natural, rewritten, "`f4[:]` compiles for any stride, whatever is passed later")
 
 
-@pytest.mark.claim("A loop over `enumerate` gets SIMD", id="enumerate_index", breaks_in="no-vectorize")
+@pytest.mark.claim(
+    "A loop over `enumerate` gets SIMD",
+    id="enumerate_index",
+    breaks_in=("no-opt", "no-vectorize"),
+    skip_in="boundscheck",
+)
 def test_enumerate_index(jitfold, count):
     numbers = np.arange(count, dtype=np.int32)
     natural, rewritten = agreeing(
@@ -43,7 +50,10 @@ def test_enumerate_index(jitfold, count):
 
 
 @pytest.mark.claim(
-    "A loop that adds an offset to its index gets SIMD", id="wraparound_offset", breaks_in="no-vectorize"
+    "A loop that adds an offset to its index gets SIMD",
+    id="wraparound_offset",
+    breaks_in=("no-opt", "no-vectorize"),
+    skip_in="boundscheck",
 )
 def test_wraparound_offset(jitfold, count):
     signal, taper = np.sin(np.arange(count + 64, dtype=np.float32)), np.hanning(count).astype(np.float32)

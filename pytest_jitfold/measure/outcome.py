@@ -18,9 +18,14 @@ MOST_ITEMS = 10_000_000  # of a generator
 
 class Outcome:
     def __init__(
-        self, subject: Subject, arguments: Arguments, owner: list[Any], remake: Callable[[], Arguments] | None
+        self,
+        subject: Subject,
+        arguments: Arguments,
+        owner: list[Any],
+        remake: Callable[[], Arguments] | None,
+        original: Arguments | None,
     ) -> None:
-        """Makes the call. `remake` gives the arguments as they were before it, if they can be made again."""
+        """Makes the call. `remake` builds the arguments anew; `original` is what they are a copy of."""
         self._subject, self._remake = subject, remake
         self.values = [*arguments.values, *owner]
         self.result: Any = None
@@ -28,7 +33,9 @@ class Outcome:
         self.is_generator = False
         # Looking inside a large container is slow, so it is left until needed where that is possible.
         self._before = [self._without_arrays(value) for value in (owner if remake else self.values)]
-        contents = [buffer.data.copy() for buffer in arguments.buffers]
+        contents = [
+            buffer.data if original else buffer.data.copy() for buffer in (original or arguments).buffers
+        ]
         self._call(arguments)
         pairs = enumerate(zip(arguments.buffers, contents, strict=True))
         changed = {i: buffer.written(was) for i, (buffer, was) in pairs if not same_bytes(buffer.data, was)}

@@ -109,7 +109,8 @@ class Probe:
             raise self._refusal
         owner = [self.fn.__self__] if subjects.jitclass_method(self.fn) else []
         with self.borrowed() as arguments:
-            outcome = Outcome(subject, arguments, owner, self.made if self.is_fresh else None)
+            original = self.made() if self.copies and not self.is_fresh else None
+            outcome = Outcome(subject, arguments, owner, self.made if self.is_fresh else None, original)
             if not self.copies:
                 outcome.detach()
         if self.restores and (owner or not self.is_fresh):

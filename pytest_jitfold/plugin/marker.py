@@ -24,9 +24,9 @@ class Marker:
 
 
 def read(item: pytest.Item) -> Marker:
-    """A marker on a test adds to, and overrides, one on its class or module."""
+    """A marker adds to, and overrides, those further out: parameter, test, class, module."""
     given: dict[str, Any] = {}
-    for mark in reversed(list(item.iter_markers("claim"))):
+    for mark in (mark for node in item.listchain() for mark in node.own_markers if mark.name == "claim"):
         if len(mark.args) > 1:
             raise TypeError("claim() takes one text; give the rest by keyword.")
         given |= dict(zip(["text"], mark.args, strict=False)) | dict(mark.kwargs)
