@@ -144,6 +144,7 @@ def compare(
             costs = [[t * weight for t, weight in zip(side, weights, strict=True)] for side in times]
             total = statistics.total_ratio(costs[0], costs[1], share)
             skewed = not median.low / (1 + NOISE_FLOOR) <= total.estimate <= median.high * (1 + NOISE_FLOOR)
+            skewed |= median.high > 2 * median.low  # as when every other batch holds a rare cost
             sampled = statistics.hull((total if skewed else median).estimate, median, total)
             typical = [sorted(side)[len(side) // 2] for side in times]
             doubt = sum(batches.clock_doubt(ns) for batches, ns in zip(both, typical, strict=True))
