@@ -90,6 +90,15 @@ def test_growth_of_typed_containers_agrees_with_memray(tmp_path):
 
 
 @on_linux
+def test_a_profilers_own_allocations_are_not_the_subjects(tmp_path):
+    memray = pytest.importorskip("memray")
+    alone = Call(build, 1_000).allocations
+    options = {"native_traces": True, "file_format": memray.FileFormat.AGGREGATED_ALLOCATIONS}
+    with memray.Tracker(tmp_path / "trace", memory_interval_ms=60_000, **options):
+        assert Call(build, 1_000).allocations == alone
+
+
+@on_linux
 def test_growing_an_argument_is_counted_and_is_no_leak():
     found = Call.fresh(append_all, lambda: (typed.List([0]), 10_000)).allocations
     assert found.count > 5

@@ -55,7 +55,7 @@ def test_remembering_young_pointers(jitfold, tally, old):
     )
 
 
-@pytest.mark.claim("They also beat scanning for pointers into fragmented pages", id="G9")
+@pytest.mark.claim("Remembered sets beat scanning for pointers into fragmented pages", id="G9")
 @pytest.mark.parametrize("old", SIZES)
 def test_remembering_pointers_into_fragments(jitfold, tally, old):
     remembering, scanning = (

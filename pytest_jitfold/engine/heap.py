@@ -80,9 +80,10 @@ define internal i1 @forget(i64 %p) {{
   %was = trunc i64 %live to i1
   ret i1 %was
 }}
-define internal void @note(i64 %p, i64 %size, i1 %own) {{
-  %flag = load i64, {_at(_RECORDING)}
-  %on = trunc i64 %flag to i1
+define internal void @note(i64 %mask, i64 %p, i64 %size, i1 %own) {{
+  %flags = load i64, {_at(_RECORDING)}
+  %flag = and i64 %flags, %mask
+  %on = icmp eq i64 %flag, 1
   br i1 %on, label %count, label %done
 count:
   atomicrmw add {_at(_COUNT)}, i64 1 monotonic
@@ -120,13 +121,19 @@ define void @jitfold_ufunc_loop(i64 %a, i64 %b, i64 %c, i64 %d) {{
 }}"""
 
 
-def _hook(name: str, parameters: str, original: str, after: str) -> str:
+def _hook(name: str, parameters: str, original: str, after: str, raw: bool = False) -> str:
+    """What the raw allocator itself mallocs is not the subject's: it may be a profiler's bookkeeping.
+
+    So the bits above the lowest of _RECORDING count the raw hooks under way, and silence the C hooks.
+    """
     kinds = ", ".join(parameter.split()[0] for parameter in parameters.split(", "))
     return f"""define i64 @jitfold_{name}({parameters}) {{
   %address = {original}
   %original = inttoptr i64 %address to i64 ({kinds})*
+  atomicrmw add {_at(_RECORDING)}, i64 {2 * raw} monotonic
   %r = call i64 %original({parameters})
-  {after}
+  atomicrmw sub {_at(_RECORDING)}, i64 {2 * raw} monotonic
+  {after.replace("@note(", f"@note(i64 {1 if raw else -1}, ")}
   ret i64 %r
 }}"""
 
@@ -145,7 +152,8 @@ def _hooks() -> Callable[[str], int]:
         parts.append(_hook(name, parameters, f"add i64 {original}, 0", after))
     for index, name in enumerate(_RAW_ALLOCATORS, _RAW + 1):
         parameters, after = _ALLOCATORS[name]
-        parts.append(_hook(f"raw_{name}", f"i64 %context, {parameters}", f"load i64, {_at(index)}", after))
+        load = f"load i64, {_at(index)}"
+        parts.append(_hook(f"raw_{name}", f"i64 %context, {parameters}", load, after, raw=True))
     return jit.load_ir("\n".join(parts), optimise=0)
 
 
@@ -161,7 +169,8 @@ class Watch:
     def __init__(self, capacity: int) -> None:
         table = np.zeros(capacity * 2, np.int64)
         self._tables[:] = [*self._tables[-1:], table]
-        _state[:_LOOP] = 0, 0, 0, 0, capacity, table.ctypes.data, table.size - 1
+        _state[_RECORDING] &= ~1
+        _state[_COUNT:_LOOP] = 0, 0, 0, capacity, table.ctypes.data, table.size - 1
         self.toggle = _hooks()("jitfold_toggle")
 
     def around_ufunc_loop(self, loop: int) -> int:
