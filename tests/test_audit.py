@@ -1,6 +1,7 @@
 """`--jitfold-audit` on a small package and its own tests."""
 
 import json
+import re
 
 import pytest
 
@@ -37,6 +38,23 @@ def amortised(table, n, m):
                 scratch[j] += table[i, j]
         table[t, 0] = scratch[t % m]
 
+@njit
+def tiled(table, row):
+    for r in range(table.shape[0]):
+        table[r, :] = row
+
+@njit
+def items(data):
+    for value in data:
+        yield value
+
+@njit
+def consumer(data):
+    result = 0.0
+    for value in items(data):
+        result += math.sin(value)
+    return result
+
 def make(step):
     @njit
     def shifted(data):
@@ -66,6 +84,7 @@ import numpy as np, pkg
 def test_norms(): pkg.norms(np.ones((3, 3)), np.ones(3))
 def test_guarded(): pkg.guarded(np.ones(3))
 def test_amortised(): pkg.amortised(np.ones((3, 3)), 3, 3)
+def test_tiled(): pkg.tiled(np.ones((3, 3)), np.ones(3)), pkg.consumer(np.ones(3))
 def test_closures(): [pkg.make(step)(np.ones(3)) for step in (1, 2)]
 def test_parallel(): pkg.parallel(np.ones(3))
 def test_ufunc(): assert pkg.squared(np.ones(3)).sum() == 3
@@ -77,7 +96,7 @@ AUDIT = ("--jitfold-audit=pkg", "--jitfold-machine=m")
 @pytest.fixture
 def audited(project):
     project.pytester.makepyfile(pkg=LIBRARY, test_pkg=TESTS)
-    project.spawn(*AUDIT).assert_outcomes(passed=7)
+    project.spawn(*AUDIT).assert_outcomes(passed=8)
     return project
 
 
@@ -89,6 +108,8 @@ def test_it_sees_every_kind_of_function_and_ranks_the_wins(audited):
         assert kinds[name] == {"vector loop"}, name
     assert "allocation" in kinds["norms"]
     assert kinds["guarded"] == {"scalar loop"}
+    assert not re.search("raise|concat|join|log10|strncpy", str(kernels["tiled"]["spots"]))
+    assert "sin" in [spot.get("callee") for spot in kernels["consumer"]["spots"]]
     assert kernels["first"]["size"] > 0
     assert "object mode" in kernels["interpreted"]["error"]
     assert "what the code holds, not what ran" in audited.page
@@ -99,12 +120,12 @@ def test_it_sees_every_kind_of_function_and_ranks_the_wins(audited):
 
 
 def test_only_structure_fails_the_gate(audited):
-    audited.spawn().assert_outcomes(passed=7)  # warms the user's cache
+    audited.spawn().assert_outcomes(passed=8)  # warms the user's cache
     grown = LIBRARY.replace("import math", "import math\n\n\n").replace("data[i] * 2", "data[i] * 2.5 + 1")
     audited.pytester.makepyfile(pkg=grown)
     result = audited.spawn(*AUDIT, "--jitfold-check", "-n2")
     assert result.ret == 0
-    result.stdout.fnmatch_lines(["Compared 10 *no regression", "changed: pkg.eager*code bytes*"])
+    result.stdout.fnmatch_lines(["Compared 13 *no regression", "changed: pkg.eager*code bytes*"])
 
     audited.pytester.makepyfile(pkg=LIBRARY.replace("data[i] * 2", "math.sin(data[i])"))
     result = audited.spawn(*AUDIT, "--jitfold-check", "-k", "guarded")

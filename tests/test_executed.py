@@ -6,6 +6,7 @@ import pytest
 from numba import cfunc, njit, typed
 
 from pytest_jitfold import Call
+from pytest_jitfold.measure.shape import shapes_of
 from tests import kernels
 from tests.kernels import floats, shuffled
 from tests.stepper import single_step
@@ -144,6 +145,16 @@ def test_counts_equal_those_of_single_stepping(case):
     ) == tuple(
         expected[name] for name in ("instructions", "branches", "indirect_jumps", "refcounts", "calls")
     )
+
+
+@pytest.mark.filterwarnings("ignore::numba.NumbaExperimentalFeatureWarning")
+@pytest.mark.parametrize("case", CASES)
+def test_what_ran_without_raising_is_no_error_path_to_the_audit(case):
+    fn, make_args = CASES[case]
+    ran = Call(fn, *make_args()).executed
+    for shape in shapes_of(ran.code).values():
+        counts = ran.counts[shape.function]
+        assert {start for start, span in shape.blocks.spans.items() if counts[span[-1]]} <= shape.normal
 
 
 def test_a_jump_table_is_counted_as_indirect_jumps():

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from pytest_jitfold.engine import names
 from pytest_jitfold.engine.dwarf import Line
 from pytest_jitfold.measure import remedies
 from pytest_jitfold.measure.code import Code, Function
-from pytest_jitfold.measure.flow import Blocks, Loop, find_loops, reachable
-from pytest_jitfold.measure.isa.model import Flow
+from pytest_jitfold.measure.flow import Loop
+from pytest_jitfold.measure.shape import Shape, shapes_of
 from pytest_jitfold.measure.sources import loop_around, main_line, marked_lines, nearest, only_raises, text_of
 from pytest_jitfold.measure.vectors import Style, style_of
 
-# Rough costs in instructions, only to rank findings. An inner loop is taken to run this often.
+# Rough costs in instructions, only to rank findings.
 _COST = {"allocation": 200, "refcount": 20, "call": 40}
-_TRIPS, _HEAVY_CALL = 16, 2_000
+_HEAVY_CALL = 2_000
 _LOOP_KINDS = {Style.SIMD: "vector loop", Style.GATHERS: "gather loop"}
 
 
@@ -33,98 +31,6 @@ class Finding(NamedTuple):
     depth: int = 0  # of a loop, with those of its callers
 
 
-@dataclass
-class _Shape:
-    """One function, without its error paths."""
-
-    function: Function
-
-    @cached_property
-    def blocks(self) -> Blocks:
-        plain = Blocks(self.function)
-        jumps = [
-            i
-            for i, instruction in enumerate(self.function.instructions)
-            if instruction.flow is Flow.INDIRECT_JUMP
-        ]
-        if not jumps:
-            return plain
-        # A block that nothing branches to is the target of a jump table.
-        entered = {0, *(start for targets in plain.successors.values() for start in targets)}
-        orphans = [start for start in plain.spans if start not in entered]
-        return Blocks(self.function, dict.fromkeys(jumps, orphans))
-
-    @cached_property
-    def loops(self) -> list[Loop]:
-        # Padding that never runs would look like a second way into the loop that follows it.
-        loops = find_loops(self.blocks.successors, reachable(self.blocks.successors, [0]))
-        return [loop for loop in loops if not self.function.is_schedule_loop(loop.depth)]
-
-    @cached_property
-    def normal(self) -> set[int]:
-        """The blocks on some way from entry to return that raises nothing."""
-        instructions, graph = self.function.instructions, self.blocks.successors
-        raising = {
-            start
-            for start, span in self.blocks.spans.items()
-            if any("<exception" in instructions[index].text for index in span)
-        }
-        forward = {start: targets - raising for start, targets in graph.items() if start not in raising}
-        backward: dict[int, set[int]] = {}
-        for start, targets in forward.items():
-            for target in targets:
-                backward.setdefault(target, set()).add(start)
-        ends = [start for start in forward if not graph[start]]
-        return (reachable(forward, [0]) & reachable(backward, ends)) or set(graph)
-
-    @cached_property
-    def calls(self) -> dict[int, list[tuple[int, str]]]:
-        """By block, each call and its callee. Callees are addresses held in registers, so follow those."""
-        function, blocks = self.function, self.blocks
-        entering: dict[int, dict[str, str]] = {0: {}}
-        found: dict[int, list[tuple[int, str]]] = {}
-        pending = {0}
-        while pending:
-            start = min(pending)
-            pending.remove(start)
-            known, found[start] = dict(entering[start]), []
-            for index in blocks.spans[start]:
-                instruction = function.instructions[index]
-                callee = function.isa.track(instruction, known)
-                if instruction.flow in (Flow.CALL, Flow.TAIL_CALL) or (
-                    callee and instruction.flow is Flow.INDIRECT_JUMP
-                ):
-                    found[start].append((index, callee or "<function pointer>"))
-            for target in blocks.successors[start]:
-                merged = dict(entering[target].items() & known.items()) if target in entering else known
-                if entering.get(target) != merged:
-                    entering[target] = merged
-                    pending.add(target)
-        return found
-
-    def always(self, start: int, loop: Loop | None) -> bool:
-        """Whether every iteration of the loop, or every normal call of the function, runs this block."""
-        graph = self.blocks.successors
-        region = (loop.blocks if loop else self.normal) - {start}
-        inside = {block: graph[block] & region for block in region}
-        if loop is None:
-            return start == 0 or all(graph[block] for block in reachable(inside, [0]))
-        return start in loop.heads or not any(head in reachable(inside, inside[head]) for head in loop.heads)
-
-    def indices(self, loop: Loop) -> list[int]:
-        return [index for start in sorted(loop.blocks) for index in self.blocks.spans[start]]
-
-    def cost(self, loop: Loop | None) -> int:
-        """Of one iteration, or of one call."""
-        inner = [other for other in self.loops if not loop or other.blocks < loop.blocks]
-        body = self.indices(loop) if loop else self.function.instructions
-        # Of a vector loop and its remainder loops, say, only one runs for long.
-        return (
-            min(len(body), 300)
-            + max((30 * _TRIPS ** (o.depth - (loop.depth if loop else 0)) for o in inner), default=0) // 4
-        )
-
-
 class _Context(NamedTuple):
     """The caller's loop that a function is called from."""
 
@@ -137,7 +43,7 @@ class _Context(NamedTuple):
 
 
 def findings(code: Code) -> list[Finding]:
-    shapes = {function.routine.symbol.name: _Shape(function) for function in code.functions}
+    shapes = shapes_of(code)
     found: list[Finding] = []
     visited: set[tuple[Function, bool]] = set()
     pending = [
@@ -155,7 +61,7 @@ def findings(code: Code) -> list[Finding]:
     return [each._replace(minor=each.depth < deepest) if each.depth else each for each in found]
 
 
-def _stated_header(shape: _Shape, loop: Loop) -> Line | None:
+def _stated_header(shape: Shape, loop: Loop) -> Line | None:
     """The `for` or `while` that a machine loop was made from, if its jump back says so."""
     lines = marked_lines(shape.function)
     latches = (
@@ -166,7 +72,7 @@ def _stated_header(shape: _Shape, loop: Loop) -> Line | None:
     return next((at for at in latches if at and text_of(at).startswith(("for ", "while "))), None)
 
 
-def _header(shape: _Shape, loop: Loop, fallback: Line | None) -> Line | None:
+def _header(shape: Shape, loop: Loop, fallback: Line | None) -> Line | None:
     """The Python loop, or the statement, that a machine loop was made from."""
     if stated := _stated_header(shape, loop):
         return stated
@@ -177,7 +83,7 @@ def _header(shape: _Shape, loop: Loop, fallback: Line | None) -> Line | None:
     return line and line._replace(number=loop_around(line).start)
 
 
-def _loops(shape: _Shape, context: _Context) -> Iterator[Finding]:
+def _loops(shape: Shape, context: _Context) -> Iterator[Finding]:
     # LLVM copies an outer loop for when its inner loops are empty, and may well vectorise that copy.
     outer = {_stated_header(shape, loop) for loop in shape.loops if not loop.is_innermost} - {None}
     for loop in shape.loops:
@@ -192,10 +98,10 @@ def _loops(shape: _Shape, context: _Context) -> Iterator[Finding]:
 
 def _calls(
     code: Code,
-    shapes: dict[str, _Shape],
-    shape: _Shape,
+    shapes: dict[str, Shape],
+    shape: Shape,
     context: _Context,
-    pending: list[tuple[_Shape, _Context]],
+    pending: list[tuple[Shape, _Context]],
 ) -> Iterator[Finding]:
     function = shape.function
     if not (shape.loops or context.cost or function.callees):
@@ -205,9 +111,9 @@ def _calls(
     for start, calls in sorted(shape.calls.items()):
         loop = around.get(start)
         for index, label in calls:
-            callee, name = shapes.get(code.symbol_of(label)), code.spell(label)
+            callee, name = shape.callee(label), code.spell(label)
             called.add(callee and callee.function)
-            if (not loop and start not in shape.normal) or only_raises(lines[index]):
+            if start not in shape.normal or only_raises(lines[index]):
                 continue
             line = nearest(lines, index) or context.line
             here = context._replace(line=line)

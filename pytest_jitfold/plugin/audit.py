@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import importlib.util
 import os
@@ -60,6 +61,8 @@ class Auditor:
             package: Audit(hashlib.sha256(repr(chosen).encode()).hexdigest()[:8])
             for package in self._packages
         }
+        gc.freeze()  # or each full collection would walk all that the compiler has left behind
+        self._stack.callback(gc.unfreeze)
         for each in self._watcher.seen if self._watcher else ():
             parts = each.module.split(".")
             is_test = any(part in ("tests", "conftest") or part.startswith("test_") for part in parts[1:])

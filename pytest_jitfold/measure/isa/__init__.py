@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -12,6 +13,9 @@ from pytest_jitfold.measure.isa.model import Flow, Instruction, Work
 
 class Isa(Protocol):
     CAPSTONE: tuple[int, int]
+    SETS_STATUS: re.Pattern[str]  # an instruction that writes the register in which Numba returns its status
+    RAISED: str  # the one that says "an exception"
+    SOFT_STATUS: re.Pattern[str]  # a test for Numba's statuses -2 (None) and -3 (a generator's end)
 
     def flow(self, mnemonic: str, operands: str) -> Flow: ...
 
@@ -19,6 +23,9 @@ class Isa(Protocol):
         """The size and text of an instruction that capstone does not know. Zero unless it is harmless."""
 
     def work(self, instruction: Instruction) -> Work: ...
+
+    def branches_on_failure(self, after_call: Sequence[Instruction]) -> bool | None:
+        """Whether the branch that ends these is taken on a status other than zero. None if it tests none."""
 
     def track(self, instruction: Instruction, known: dict[str, str]) -> str | None:
         """Update which symbol each register or stack slot holds. Returns the one called or jumped to."""

@@ -13,6 +13,9 @@ from pytest_jitfold.measure.isa import model
 from pytest_jitfold.measure.isa.model import Flow, Instruction, Work
 
 CAPSTONE = (capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM)
+SETS_STATUS = re.compile(r"(?!cmp|tst|st)\w+ [wx]0\b")
+RAISED = "mov w0, #1"
+SOFT_STATUS = re.compile(r"cmn w\d+, #[23]$")
 
 _VECTOR = re.compile(r"\bv\d+\.\d+[bhsd]|\bz\d+")
 _LANE = re.compile(r"\bv\d+\.[bhsd] ?}?\[[1-9]")
@@ -54,6 +57,14 @@ def work(instruction: Instruction) -> Work:
     if _VECTOR.search(operands):
         return Work.PACKED
     return Work.SCALAR if mnemonic[0] == "f" or mnemonic.endswith("cvtf") else Work.NEUTRAL
+
+
+def branches_on_failure(after_call: Sequence[Instruction]) -> bool | None:
+    known = {"x0": "status"}
+    for each in after_call[:-1]:
+        track(each, known)
+    test = re.match(r"cb(n?)z w(\d+),", after_call[-1].text)
+    return bool(test[1]) if test and known.get(f"x{test[2]}") == "status" else None
 
 
 def track(instruction: Instruction, known: dict[str, str]) -> str | None:

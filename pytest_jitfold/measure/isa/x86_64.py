@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 import capstone
 
@@ -12,6 +13,9 @@ from pytest_jitfold.measure.isa import model
 from pytest_jitfold.measure.isa.model import Flow, Instruction, Work
 
 CAPSTONE = (capstone.CS_ARCH_X86, capstone.CS_MODE_64)
+SETS_STATUS = re.compile(r"(?!cmp|test|push|pop)\w+ ([er]ax|al)\b")
+RAISED = "mov eax, 1"
+SOFT_STATUS = re.compile(r"cmp (e..|r\d+d), -[23]$")
 
 _STACK = re.compile(r"\[rsp\b|\[rbp - ")
 _LANE = re.compile(r"v?(pinsr[bwdq]|pextr[bwdq]|insertps|extractps|movhp[sd])$")
@@ -86,6 +90,17 @@ def work(instruction: Instruction) -> Work:
     return Work.PACKED
 
 
+def branches_on_failure(after_call: Sequence[Instruction]) -> bool | None:
+    known, tested = {"rax": "status"}, False
+    for each in after_call[:-1]:
+        if not each.mnemonic.startswith(("mov", "vmov", "lea")):  # these leave the flags alone
+            test = re.fullmatch(r"test (e..|r\d+d), \1", each.text)
+            tested = test is not None and known.get(_place(test[1])) == "status"
+        track(each, known)
+    return {"jne": True, "je": False}.get(after_call[-1].mnemonic) if tested else None
+
+
+@cache
 def _place(operand: str) -> str:
     operand = operand.rpartition("ptr ")[2]
     return re.sub(r"^e(..)$", r"r\1", re.sub(r"^(r\d+)[dwb]$", r"\1", operand))
