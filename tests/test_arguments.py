@@ -77,3 +77,9 @@ def test_without_copies_the_callers_memory_is_used_and_put_back(tmp_path):
 )
 def test_agreement(first, second, agree):
     assert (difference(snapshot(first), snapshot(second), "result") is None) == agree
+
+
+def test_arrays_lie_in_the_order_of_their_positions():
+    distance = njit(lambda a, b: np.int64(b.ctypes.data) - np.int64(a.ctypes.data))
+    first, second = np.ones(100), np.ones(100)
+    assert Call(distance, first, second).result == Call(distance, second, first).result > 0

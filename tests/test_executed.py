@@ -6,6 +6,7 @@ import pytest
 from numba import cfunc, njit, typed
 
 from pytest_jitfold import Call
+from pytest_jitfold.measure.arguments import Arguments
 from pytest_jitfold.measure.shape import shapes_of
 from tests import kernels
 from tests.kernels import floats, shuffled
@@ -133,7 +134,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_counts_equal_those_of_single_stepping(case):
     fn, make_args = CASES[case]
-    expected = single_step(fn, make_args)
+    expected = single_step(fn, lambda: Arguments(make_args(), {}).copy().args)  # placed as ours are
     ran = Call(fn, *make_args()).executed
     assert expected["instructions"] > 0
     assert (

@@ -150,9 +150,13 @@ class Arguments:
         return sorted(merged, key=lambda buffer: min(position[id(array)] for array in buffer.arrays))
 
     def copy(self) -> Arguments:
-        memory = [allocate(buffer.size, buffer.page_offset(i))[0] for i, buffer in enumerate(self.buffers)]
-        for target, buffer in zip(memory, self.buffers, strict=True):
-            target[:] = buffer.data
+        """In one block, since which array lies first decides a branch of a loop's overlap check."""
+        rooms = [(buffer.size // PAGE + 3) * PAGE for buffer in self.buffers]
+        block, at, memory = allocate(sum(rooms), 0)[0], 0, []
+        for position, (buffer, room) in enumerate(zip(self.buffers, rooms, strict=True)):
+            memory.append(block[at + buffer.page_offset(position) :][: buffer.size])
+            memory[-1][:] = buffer.data
+            at += room
         return self.moved_to(memory)
 
     def moved_to(self, memory: list[Bytes]) -> Arguments:
