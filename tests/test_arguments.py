@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numba import njit
 
 from pytest_jitfold import Call
 from pytest_jitfold.measure.agreement import difference, snapshot

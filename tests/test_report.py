@@ -33,7 +33,7 @@ def test_a_page_with_hostile_text_and_working_links(project):
         @pytest.mark.parametrize("case", [{NASTY!r}])
         def test_a(jitfold, case):
             fast, slow = jitfold(chain, 1.0, 100), jitfold(chain, 1.0, 1000)
-            fast.assert_no_calls()
+            fast.assert_no_allocations()
             fast.assert_faster_than(slow)
             fast.assert_tail_faster_than(slow, quantile=0.9)
             with jitfold.refuted(case): jitfold.check(case, 1, exactly=2)

@@ -85,15 +85,16 @@ def test_numpy_and_python_are_timed_from_python():
     Call(kernels.total, data).assert_faster_than(Call(kernels.total.py_func, data), by=5)
 
 
-def test_a_rare_large_cost_is_not_hidden():
+@pytest.mark.parametrize(("first_spike", "rival"), [(2000, 100), (30, 100), (300, 100), (2000, 20_000)])
+def test_a_rare_large_cost_is_not_hidden(first_spike, rival):
     @njit
     def usually_cheap(calls):
         calls[0] += 1
         return chain(1.0, 20 if calls[0] % 2000 else 400_000)
 
-    rare = Call(usually_cheap, np.zeros(1, np.int64)).using(restore=False)
+    rare = Call(usually_cheap, np.full(1, 2000 - first_spike)).using(restore=False)
     with pytest.raises(ClaimFailed):
-        rare.assert_faster_than(Call(chain, 1.0, 100), same_result=False)
+        rare.assert_faster_than(Call(chain, 1.0, rival), by=rival / 100, same_result=False)
 
 
 def test_time_spent_waiting_counts():

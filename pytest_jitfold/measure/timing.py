@@ -30,7 +30,7 @@ _LAYOUT_NS = 0.25  # about a cycle a call, for where a function happens to start
 class Settings:
     confidence: float = 0.99
     budget: float | None = None  # seconds
-    min_time: float = 0.006  # seconds; a cost that is rarer than this can go unseen
+    min_time: float = 0.006  # seconds; half for each side. A cost that is rarer than that can go unseen
     patience: float = 0.0  # seconds; the budget, unless the subjects are too slow for a first look in it
 
     def deadline(self, started: float, first_look_s: float) -> float:
@@ -63,16 +63,17 @@ class Batches:
         self.clock_ns = side.clock_cost()
         self.repeats, self.sections = 1, 1
         self.lead_in = False
+        self.spent_s = 0.0
         self.call_ns = self._calibrate()
 
     def _calibrate(self) -> float:
-        elapsed = self.side.section(1)
-        if elapsed < 100 * _BATCH_NS:  # the first call ran on cold caches
-            elapsed = min(elapsed, self.side.section(1))
-        while self.side.repeatable and elapsed < _BATCH_NS / 8:
-            self.repeats *= 8
+        while True:
             elapsed = self.side.section(self.repeats)
-        return max(elapsed - self.clock_ns, 1) / self.repeats
+            if self.repeats > 1 or elapsed < 100 * _BATCH_NS:  # cold caches, or a rare cost, may be in it
+                elapsed = min(elapsed, self.side.section(self.repeats))
+            if not self.side.repeatable or elapsed >= _BATCH_NS / 8:
+                return max(elapsed - self.clock_ns, 1) / self.repeats
+            self.repeats *= 8
 
     def fit(self, batch_ns: float) -> float:
         """Size the batches, and return the wall time that one takes."""
@@ -89,9 +90,11 @@ class Batches:
 
     def take(self) -> float:
         """Nanoseconds per call."""
+        started = time.perf_counter()
         if self.lead_in:  # an uneven count, so that a cost paid on every other call cannot hide here
             self.side.section(random.choice((1, 2)))
         elapsed = sum(self.side.section(self.repeats) - self.clock_ns for _ in range(self.sections))
+        self.spent_s += time.perf_counter() - started
         return max(elapsed, 1) / (self.repeats * self.sections * self.side.replicas)
 
     def clock_doubt(self, call_ns: float) -> float:
@@ -125,14 +128,18 @@ def compare(
         alpha, batch_ns = 1 - settings.confidence, float(_BATCH_NS)
         pair_s = sum(batches.fit(batch_ns) for batches in both) / 1e9
         fewest = statistics.fewest_samples(0.5, statistics.alpha_at(1, alpha))
-        deadline = settings.deadline(started, fewest * pair_s)
         wanted = max(fewest, math.ceil(settings.min_time / pair_s))
+        batch_ns = max(batch_ns, settings.min_time / 2 / wanted * 1e9)  # beside a slow side, too
+        pair_s = sum(batches.fit(batch_ns) for batches in both) / 1e9
+        deadline = settings.deadline(started, fewest * pair_s)
         times: tuple[list[float], list[float]] = ([], [])
         weights: list[float] = []
         since = look = 0  # the batches before `since` were shorter, and count only in the totals
         while True:
             look += 1
-            while len(weights) - since < wanted and (not weights or time.perf_counter() < deadline):
+            while not weights or time.perf_counter() < deadline:
+                if len(weights) - since >= wanted and min(b.spent_s for b in both) >= settings.min_time / 2:
+                    break
                 for index in random.choice(((0, 1), (1, 0))):
                     times[index].append(both[index].take())
                 weights.append(pair_s)
