@@ -45,7 +45,7 @@ class _Context(NamedTuple):
 def findings(code: Code) -> list[Finding]:
     shapes = shapes_of(code)
     found: list[Finding] = []
-    visited: set[tuple[Function, bool]] = set()
+    visited: set[tuple[Function, bool, Line | None]] = set()
     pending = [
         (shapes[function.routine.symbol.name], _Context())
         for function in code.functions
@@ -53,8 +53,10 @@ def findings(code: Code) -> list[Finding]:
     ]
     while pending:
         shape, context = pending.pop(0)
-        if (shape.function, bool(context.cost)) not in visited:
-            visited.add((shape.function, bool(context.cost)))
+        # Numba's own functions have no lines, and stand at each line that calls them.
+        place = None if any(marked_lines(shape.function)) else context.line
+        if (key := (shape.function, bool(context.cost), place)) not in visited:
+            visited.add(key)
             found += _loops(shape, context)
             found += _calls(code, shapes, shape, context, pending)
     deepest = max((each.depth for each in found), default=0)
