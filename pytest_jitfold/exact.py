@@ -226,7 +226,7 @@ class ExactCall:
         found = same and disagreement(
             self._probe.outcome, other._probe.outcome, same if callable(same) else None
         )
-        if found or record:
+        if found or record or (same and self._judge.records_agreement):
             ours, theirs = self._probe.label, other._probe.label
             check = Check(
                 "result", ours, f"the same as {theirs}", "differs" if found else "holds", note=found or ""

@@ -24,6 +24,7 @@ class Judge:
     most_evidence: int | None = 10
     skips_timing = ""  # the reason, if it does
     cross_checks = False
+    records_agreement = False  # also where a timing implies it
 
     @property
     def patience(self) -> float:

@@ -101,6 +101,8 @@ def test_an_observed_timing_cannot_fail_and_is_not_shown_as_holding(project):
         ("--jitfold-timing=REPORT", {"passed": 2}, "refuted, not enforced: *test_slow*"),
         ("--jitfold-timing=skip", {"passed": 1, "skipped": 1}, "*skipped by --jitfold-timing skip: 2"),
         ("--benchmark-disable", {"passed": 1, "skipped": 1}, "*skipped by --benchmark-disable: 2"),
+        ("--jitfold-probe=agreement", {"passed": 2}, "Claims: 1 timing skipped, 1 partly judged"),
+        ("--jitfold-probe=timing", {"passed": 1, "failed": 1}, "Claims: 1 holds, 1 failed"),
         ("--benchmark-skip", {"skipped": 2}, "Claims: 2 skipped"),
         ("--benchmark-only", {"passed": 1, "failed": 1}, "Claims: 1 holds, 1 failed"),
     ],

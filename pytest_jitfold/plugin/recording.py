@@ -40,6 +40,7 @@ class Recording(Judge):
         )
         if self._options.probe == "agreement":
             self.skips_timing = "--jitfold-probe agreement"
+            self.records_agreement = True
         self.skips_test = benchmark.skipped(config)
         self.enforces_timing = self._options.timing == "enforce"
         self.expects: Allowance = ""  # inside `refuted` or `observed`, or in a mode that must break the claim

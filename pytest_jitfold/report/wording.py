@@ -15,6 +15,7 @@ MEANINGS = {
     "observed": "its exact assertions held; its timing depends on the CPU, and is reported but cannot fail",
     "broken by mode": "it stopped holding in the mode that must break it",
     "timing skipped": "its exact assertions held, and its timings were not taken",
+    "partly judged": "a probe left out some of its assertions, and the others held",
     "skipped": "it was not judged",
     "unchecked": "the test passed without measuring anything",
     "inconclusive": "a timing did not settle within its budget",

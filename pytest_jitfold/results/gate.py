@@ -78,7 +78,7 @@ def compare(
     ]
     for test, claim in new.claims.items():
         before = old.claims.get(test)
-        if claim.verdict in ("skipped", "timing skipped"):
+        if claim.verdict in ("skipped", "timing skipped", "partly judged"):
             found.skipped.append(f"{test} ({claim.message or claim.verdict})")
         if before is None:
             found.added.append(test)

@@ -115,7 +115,8 @@ class Claim(Record):
             if verdict in seen:
                 return verdict
         if "skipped" in seen:
-            return "timing skipped"
+            only_timings = all(check.timed for check in judged if check.verdict == "skipped")
+            return "timing skipped" if only_timings else "partly judged"
         if self.observations:
             return "observed"
         return "holds" if seen or self.figures else "unchecked"
