@@ -21,12 +21,12 @@ def _busy_cores() -> float:
     """How many cores' worth of CPU time two threads get. Hashing releases the GIL."""
     wall, cpu = time.perf_counter(), time.process_time()
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda salt: hashlib.pbkdf2_hmac("sha256", b"", salt, 50_000), [b"a", b"b"]))
+        list(pool.map(lambda salt: hashlib.pbkdf2_hmac("sha256", b"", salt, 200_000), [b"a", b"b"]))
     return (time.process_time() - cpu) / (time.perf_counter() - wall)
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def two_free_cores() -> None:
-    cores = sorted(_busy_cores() for _ in range(3))[1]
-    if cores < 1.7:
+    """A scheduler can take a while to part two new threads, so they get several tries."""
+    if not any(_busy_cores() > 1.8 for _ in range(20)):
         pytest.skip("needs two free cores, and two threads did not get them")
