@@ -69,6 +69,4 @@ def test_branch_misses(jitfold):
     if not of_chain:
         pytest.skip("this machine's counter for branch misses does not count")
     jitfold.check("branch misses of the chain", of_chain, at_least=1_000)
-    ratio = of_threaded / of_chain
-    with jitfold.refuted("this CPU's predictor does much better on threaded code", when=ratio < 0.5):
-        jitfold.check("branch misses, threaded over chain", ratio, at_least=0.5)
+    jitfold.check("branch misses, threaded over chain", of_threaded / of_chain, at_least=0.5)
