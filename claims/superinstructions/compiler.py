@@ -38,6 +38,7 @@ def compile_routine(
     @intrinsic
     def run_span(typingctx: Any, state: Any, control: Any) -> Any:
         def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            _stagger(builder.function, span.start)
             return _emit_span(context, builder, args, source, depths, hooks, unroll)
 
         return ROUTINE, codegen
@@ -47,6 +48,16 @@ def compile_routine(
 
     routine.__name__ = routine.__qualname__ = f"fused_{span.start}_to_{span[-1]}"
     return Routine(span, source, cfunc(ROUTINE)(routine))
+
+
+def _stagger(function: Any, address: int) -> None:
+    """Pad in front of a routine, so that each starts at another place in its page, as in a code cache.
+
+    Numba starts every compilation on a new page. A branch predictor tells branches at the same offset
+    apart by a hash of the page, and where two hashes collide the program runs up to 4x slower.
+    """
+    padding = f'"patchable-function-prefix"="{80 * (6 + address % 44)}"'
+    set.add(function.attributes, padding)  # llvmlite's own `add` knows no attribute with a value
 
 
 def _emit_span(

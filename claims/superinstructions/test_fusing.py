@@ -11,8 +11,6 @@ from claims.superinstructions.jit import Jit
 from claims.superinstructions.policies import grow
 from claims.superinstructions.shapes import basic_blocks
 
-PREDICTOR = "both are bound by indirect jumps, and in the odd process the fused code is the slower"
-
 
 @pytest.mark.claim("Fusing basic blocks leaves one dispatch for each block entered", id="S1")
 def test_fusing_cuts_dispatches(jitfold):
@@ -38,8 +36,7 @@ def test_fusing_cuts_time(jitfold, running, limit):
 
     saving = plain.executed.instructions / fused.executed.instructions
     jitfold.check("instructions, plain over fused", saving, at_least=1.2, exact=True)
-    with jitfold.observed(PREDICTOR):
-        fused.assert_faster_than(plain, by=1.1)
+    fused.assert_faster_than(plain, by=1.1)
 
 
 @pytest.mark.claim("Past a heat threshold, pairs are fused at run time and grow into whole blocks", id="S2")
@@ -71,5 +68,4 @@ def test_grown_code_is_faster(jitfold, running, limit):
 
     saving = plain.executed.instructions / grown.executed.instructions
     jitfold.check("instructions, plain over grown", saving, at_least=1.1, exact=True)
-    with jitfold.observed(PREDICTOR):
-        grown.assert_faster_than(plain, same_result=False)  # only one side leaves counts
+    grown.assert_faster_than(plain, same_result=False)  # only one side leaves counts
