@@ -15,7 +15,7 @@ from pytest_jitfold.measure import stopwatch, tails, timing
 from pytest_jitfold.measure.arguments import Arguments
 from pytest_jitfold.measure.probe import Probe
 from pytest_jitfold.measure.statistics import Interval
-from pytest_jitfold.measure.timing import NOISE_FLOOR, Settings, Speedup
+from pytest_jitfold.measure.timing import NOISE_FLOOR, Settings, Settled, Speedup
 from pytest_jitfold.results.records import Check, Verdict
 
 __tracebackhide__ = True
@@ -161,17 +161,14 @@ class Call(ExactCall):
             headline += "\n  The interval spans the bound. Move it, or allow longer: using(budget=seconds)."
         self._judge.rule(check, headline)
 
-    def _time(
-        self, other: Call, quantile: float | None, settled: Callable[[Interval, Interval], bool]
-    ) -> Speedup:
+    def _time(self, other: Call, quantile: float | None, settled: Settled) -> Speedup:
         ours, theirs = self._probe, other._probe
         settings = self._settings if self._settings != Settings() else other._settings
-        settings = dataclasses.replace(settings, patience=self._judge.patience)
         with self._judge.timing("speed", ours):
             if quantile is None:
-                speedup = timing.compare(ours, theirs, settings, settled)
+                speedup = timing.compare(ours, theirs, settings, self._judge.patience, settled)
             else:
-                speedup = tails.compare(ours, theirs, quantile, settings, settled)
+                speedup = tails.compare(ours, theirs, quantile, settings, self._judge.patience, settled)
         self._judge.timed(ours, theirs, speedup)
         return speedup
 

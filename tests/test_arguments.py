@@ -80,6 +80,14 @@ def test_agreement(first, second, agree):
     assert (difference(snapshot(first), snapshot(second), "result") is None) == agree
 
 
+def test_a_difference_deep_in_a_large_array_is_found():
+    first = np.ones((300, 1000)).T
+    second = first * (1 + 1e-9)
+    assert difference(first, second, "result") is None
+    second[999, 298] = 2
+    assert difference(first, second, "result") == "result[999, 298] is 1.0 against 2.0"
+
+
 def test_arrays_lie_in_the_order_of_their_positions():
     distance = njit(lambda a, b: np.int64(b.ctypes.data) - np.int64(a.ctypes.data))
     first, second = np.ones(100), np.ones(100)

@@ -73,6 +73,42 @@ def test_an_in_place_sort_is_never_timed_on_sorted_data(size, how):
     assert data[0] == size - 1
 
 
+@pytest.mark.parametrize("copy", [True, False])
+@pytest.mark.parametrize("clears", [True, False])
+def test_a_side_never_runs_on_what_the_other_left(copy, clears):
+    @njit
+    def clear(data):
+        data[:] = 0
+
+    @njit
+    def needs_its_input(data, clears):
+        if not data[0]:
+            raise ValueError("was cleared")
+        if clears:
+            data[:] = 0
+
+    data = np.ones(10_000)
+    calls = (Call(clear, data), Call(needs_its_input, data, clears))
+    ours, theirs = (call.using(copy=copy, budget=0.05) for call in calls)
+    assert ours.speedup_over(theirs, same_result=False).estimate > 0
+    assert data.all()
+
+
+def test_state_that_lives_on_stays_with_its_side():
+    @njit
+    def marks_late(calls, flag):
+        calls[0] += 1
+        flag[0] = calls[0] > 1
+
+    @njit
+    def needs_no_mark(calls, flag):
+        if flag[0]:
+            raise ValueError("was marked")
+
+    ours, theirs = (Call(fn, np.zeros(1), np.zeros(1)) for fn in (marks_late, needs_no_mark))
+    assert ours.using(restore=False, budget=0.05).speedup_over(theirs, same_result=False).estimate > 0
+
+
 def test_a_list_that_python_sorts_is_restored():
     data = shuffled(2000).tolist()
     Call(list.sort, sorted(data)).assert_faster_than(Call(list.sort, data), by=2, same_result=False)

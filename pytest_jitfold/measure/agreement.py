@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 import numbers
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,21 +17,27 @@ from pytest_jitfold.engine.containers import contents
 _TOLERANCE = {2: 1e-1, 4: 1e-2}
 _DOUBLE_TOLERANCE = 1e-6
 _NUMERIC = (numbers.Number, np.generic, np.ndarray)
+_CHUNK = 1 << 16  # elements compared at a time, so that temporaries stay in the cache
 
 
-def snapshot(value: Any, depth: int = 8) -> Any:
+def snapshot(value: Any) -> Any:
     """The value as plain data that no later call can change."""
+    return as_data(value, copy.deepcopy)
+
+
+def as_data(value: Any, keep: Callable[[Any], Any] = lambda mutable: mutable, depth: int = 8) -> Any:
+    """Containers and instances as lists and dicts."""
     if isinstance(value, (int, float, str)) or not depth:
         return value
     value = contents(value)
     if isinstance(value, (np.ndarray, np.void, set, bytearray)):
-        return copy.deepcopy(value)
+        return keep(value)
     if isinstance(value, (list, tuple)):
-        return [snapshot(item, depth - 1) for item in value]
+        return [as_data(item, keep, depth - 1) for item in value]
     if isinstance(value, Mapping):
-        return {key: snapshot(item, depth - 1) for key, item in value.items()}
+        return {key: as_data(item, keep, depth - 1) for key, item in value.items()}
     if type(value).__eq__ is object.__eq__ and hasattr(value, "__dict__") and not callable(value):
-        return snapshot(vars(value), depth - 1)
+        return as_data(vars(value), keep, depth - 1)
     return value
 
 
@@ -67,25 +74,34 @@ def _array_difference(ours: Any, theirs: Any, where: str, exact: bool) -> str | 
     if ours.dtype.names or theirs.dtype.names:
         fields = [{name: array[name] for name in array.dtype.names or ()} for array in (ours, theirs)]
         return difference(fields[0], fields[1], where, exact)
-    same = np.asarray(ours == theirs)
-    if not same.all():
-        same = same | ((ours != ours) & (theirs != theirs))
-        floats = [np.finfo(array.dtype).bits // 8 for array in (ours, theirs) if array.dtype.kind in "fc"]
-        if floats and not exact and {ours.dtype.kind, theirs.dtype.kind} <= set("biufc"):
-            same = same | _close(ours, theirs, min(floats))
-    if same.all():
-        return None
-    index = np.unravel_index(np.argmin(same), same.shape)
-    place = f"{where}[{', '.join(map(str, index))}]" if index else where
-    return f"{place} is {ours[index]} against {theirs[index]}"
+    floats = [np.finfo(array.dtype).bits // 8 for array in (ours, theirs) if array.dtype.kind in "fc"]
+    rounds = floats and not exact and {ours.dtype.kind, theirs.dtype.kind} <= set("biufc")
+    flat = np.ravel(ours), np.ravel(theirs)
+    typical = cache(lambda: _typical_size(*flat))
+    for start in range(0, ours.size, _CHUNK):
+        a, b = (each[start : start + _CHUNK] for each in flat)
+        same = np.asarray(a == b)
+        if not same.all():
+            same = same | ((a != a) & (b != b))
+            if rounds:
+                same = same | _close(a, b, _TOLERANCE.get(min(floats), _DOUBLE_TOLERANCE), typical())
+        if not same.all():
+            index = np.unravel_index(start + np.argmin(same), ours.shape)
+            place = f"{where}[{', '.join(map(str, index))}]" if index else where
+            return f"{place} is {ours[index]} against {theirs[index]}"
+    return None
 
 
-def _close(ours: Any, theirs: Any, width: int) -> Any:
-    tolerance = _TOLERANCE.get(width, _DOUBLE_TOLERANCE)
+def _typical_size(ours: Any, theirs: Any) -> float:
+    sample = np.random.default_rng(0).integers(ours.size, size=_CHUNK) if ours.size > _CHUNK else slice(None)
+    size = np.maximum(np.abs(ours[sample]), np.abs(theirs[sample]))
+    finite = size[np.isfinite(size)]
+    return float(np.median(finite)) if finite.size else 0
+
+
+def _close(ours: Any, theirs: Any, tolerance: float, typical: float) -> Any:
     size = np.maximum(np.abs(ours), np.abs(theirs))
-    finite = np.isfinite(size)
     # A sum that cancels to almost nothing keeps the rounding error of its terms, which we take to
     # be of the array's typical size.
-    typical = np.median(size[finite]) if finite.any() else 0
     with np.errstate(all="ignore"):
-        return finite & (np.abs(ours - theirs) <= tolerance * np.maximum(size, typical * 1e-3))
+        return np.isfinite(size) & (np.abs(ours - theirs) <= tolerance * np.maximum(size, typical * 1e-3))

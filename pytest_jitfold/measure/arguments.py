@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import ctypes
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,8 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
+
+from pytest_jitfold.engine import libraries
 
 PAGE, CACHE_LINE = 4096, 64
 _STEP = 25 * CACHE_LINE  # near the golden section of a page, which keeps any two positions well apart
@@ -183,8 +186,8 @@ class Arguments:
 
 
 def same_bytes(first: Bytes, second: Bytes) -> bool:
-    chunk = 1 << 20  # stops early, and needs no temporary of the array's size
-    return first.size == second.size and all(
-        first[at : at + chunk].tobytes() == second[at : at + chunk].tobytes()
-        for at in range(0, first.size, chunk)
+    """NumPy's comparison is ten times slower, never stops early, and needs a temporary."""
+    starts = [ctypes.c_void_p(_start(each)) for each in (first, second)]
+    return first.size == second.size and not libraries.c_library().memcmp(
+        *starts, ctypes.c_size_t(first.size)
     )

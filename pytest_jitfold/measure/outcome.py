@@ -10,7 +10,7 @@ from typing import Any
 
 from pytest_jitfold.engine.subjects import Subject
 from pytest_jitfold.errors import CannotMeasure
-from pytest_jitfold.measure.agreement import difference, snapshot
+from pytest_jitfold.measure.agreement import as_data, difference, snapshot
 from pytest_jitfold.measure.arguments import Arguments, is_plain_array, leaves, rebuild, same_bytes
 
 MOST_ITEMS = 10_000_000  # of a generator
@@ -40,6 +40,7 @@ class Outcome:
         pairs = enumerate(zip(arguments.buffers, contents, strict=True))
         changed = {i: buffer.written(was) for i, (buffer, was) in pairs if not same_bytes(buffer.data, was)}
         self.written_arrays = changed  # by the index of their buffer
+        self.left = {index: arguments.buffers[index].data for index in changed}
 
     def _call(self, arguments: Arguments) -> None:
         try:
@@ -86,8 +87,10 @@ class Outcome:
 
     def detach(self) -> None:
         """Copy what lives in the caller's memory, which is about to be put back as it was."""
-        self.result, self.outputs = rebuild(
-            (self.result, self.outputs), lambda leaf: leaf.copy() if is_plain_array(leaf) else leaf, {}
+        self.result, self.outputs, self.left = rebuild(
+            (self.result, self.outputs, self.left),
+            lambda leaf: leaf.copy() if is_plain_array(leaf) else leaf,
+            {},
         )
 
     @property
@@ -111,7 +114,7 @@ def disagreement(first: Outcome, second: Outcome, same: Callable[[Any, Any], Any
         )
     for index, (a, b) in enumerate(zip(first.answer, second.answer, strict=True)):
         where = "result" if any(returns) and not index else "output"
-        if found := difference(snapshot(a), snapshot(b), where):
+        if found := difference(as_data(a), as_data(b), where):
             return found
     return None
 

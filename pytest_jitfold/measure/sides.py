@@ -8,15 +8,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from pytest_jitfold.engine import driver, names
+from pytest_jitfold.engine import driver
 from pytest_jitfold.engine.subjects import Function
 from pytest_jitfold.errors import CannotMeasure
-from pytest_jitfold.measure.arguments import CACHE_LINE, Arguments, Bytes, allocate, same_bytes
+from pytest_jitfold.measure.arguments import CACHE_LINE, Arguments, Buffer, Bytes, allocate, same_bytes
 from pytest_jitfold.measure.probe import Probe
+from pytest_jitfold.measure.restoring import read_and_changed
 
 # A short call that needs restoring runs on several copies in a row, between two reads of the clock.
 # Together they must fit the first-level cache, or we would be timing memory.
@@ -39,14 +38,29 @@ class _Region:
 
     def __init__(self, rows: Bytes) -> None:
         self.rows = rows
-        self.holds: Bytes | None = None  # whose content it has, or as good as has
+        self.holds: Bytes | None = None
+        self._contents: list[Bytes] = []
 
-    def load(self, content: Bytes) -> None:
-        if self.holds is not content:
-            self.rows[:] = self.holds = content
+    def intern(self, content: Bytes) -> Bytes:
+        """One object for equal contents, so that a change of sides need not compare or copy them."""
+        equal = next((known for known in self._contents if same_bytes(known, content)), content)
+        self._contents += [content] * (equal is content)
+        return equal
 
 
-Regions = dict[tuple[int, ...], tuple[_Region, Bytes]]
+class _Load(NamedTuple):
+    region: _Region
+    content: Bytes
+    left: Bytes | None  # what a call leaves there, if this side's next call may start from that
+
+    def apply(self) -> None:
+        held = self.region.holds
+        if held is None or (held is not self.content and held is not self.left):
+            self.region.rows[:] = self.content
+        self.region.holds = self.left
+
+
+Regions = dict[tuple[int, ...], _Region]
 
 
 class Side:
@@ -54,7 +68,10 @@ class Side:
         self.probe, self.native = probe, native
         self._regions, self._given = regions, given
         self._renews = probe.is_fresh or (probe.restores and bool(probe.outcome.changed_objects))
-        self._restored = [] if self._renews or not probe.restores else _read_and_changed(probe)
+        self._restored = [] if self._renews or not probe.restores else read_and_changed(probe)
+        # The other side may have been given the very same arrays.
+        lent = probe.outcome.written_arrays if probe.restores and not (probe.copies or probe.is_fresh) else ()
+        self._lent = [(given.buffers[index].data, given.buffers[index].data.copy()) for index in lent]
         self.repeatable = not (self._renews or self._restored)
         self._clock = driver.nanosecond_clock()
         if native:
@@ -71,38 +88,33 @@ class Side:
 
     def arrange(self, replicas: int) -> None:
         self.replicas = replicas
-        self._loads: list[tuple[_Region, Bytes]] = []
+        self._loads: list[_Load] = []
         if self._renews:
             self._sets: list[Arguments] = []
-            return
-        for position, buffer in enumerate(self._given.buffers):
-            changes = position in self.probe.outcome.written_arrays
-            if not self.probe.copies:
-                region = _Region(buffer.data[None])
-                self._loads.append(
-                    (region, buffer.data.copy() if position in self._restored else buffer.data)
-                )
-                region.holds = self._loads[-1][1]
-            elif changes and not self.probe.restores:  # its state lives on, so it cannot be shared
-                self._loads.append(
-                    (_Region(allocate(buffer.size, buffer.page_offset(position))), buffer.data)
-                )
-            else:
-                region, first = self._region(position, buffer, replicas if position in self._restored else 1)
-                self._loads.append((region, first if same_bytes(first, buffer.data) else buffer.data))
-        for region, content in self._loads:
-            region.load(content)
-        self._adopt([self._place([r.rows[i % len(r.rows)] for r, _ in self._loads]) for i in range(replicas)])
+        elif not self.probe.copies:
+            self._adopt([self._given.in_place()])
+        else:
+            self._loads = list(itertools.starmap(self._load, enumerate(self._given.buffers)))
+            for load in self._loads:  # now, so that page faults do not use up the budget
+                load._replace(left=load.content).apply()
+            rows = [load.region.rows for load in self._loads]
+            self._adopt([self._given.moved_to([r[i % len(r)] for r in rows]) for i in range(replicas)])
 
-    def _region(self, position: int, buffer: Any, replicas: int) -> tuple[_Region, Bytes]:
+    def _load(self, position: int, buffer: Buffer) -> _Load:
+        if not self.probe.restores:  # its state lives on, so it cannot be shared
+            region = _Region(allocate(buffer.size, buffer.page_offset(position)))
+            return _Load(region, buffer.data, buffer.data)
+        restored = position in self._restored
+        region = self._region(position, buffer, self.replicas if restored else 1)
+        content, left = region.intern(buffer.data), self.probe.outcome.left.get(position)
+        return _Load(region, content, None if restored else content if left is None else region.intern(left))
+
+    def _region(self, position: int, buffer: Buffer, replicas: int) -> _Region:
         offset = buffer.page_offset(position)
         key = (position, buffer.size, offset, replicas)
         if key not in self._regions:
-            self._regions[key] = (_Region(allocate(buffer.size, offset, replicas)), buffer.data)
+            self._regions[key] = _Region(allocate(buffer.size, offset, replicas))
         return self._regions[key]
-
-    def _place(self, memory: list[Bytes]) -> Arguments:
-        return self._given.moved_to(memory) if self.probe.copies else self._given.in_place()
 
     def _renew(self) -> None:
         self._adopt([])  # free the old arguments first
@@ -114,7 +126,7 @@ class Side:
                 continue
             memory = []
             for position, buffer in enumerate(made.buffers):
-                region, _ = self._region(position, buffer, self.replicas)
+                region = self._region(position, buffer, self.replicas)
                 region.rows[replica], region.holds = buffer.data, None
                 memory.append(region.rows[replica])
             sets.append(made.moved_to(memory))
@@ -130,16 +142,15 @@ class Side:
             self._table = driver.pointers([pack.address for pack in self._packs])
 
     def shares_memory_with(self, other: Side) -> bool:
-        return [(id(r), id(c)) for r, c in self._loads] == [(id(r), id(c)) for r, c in other._loads]
+        ours, theirs = ([[id(part) for part in load] for load in side._loads] for side in (self, other))
+        return self.probe.copies and other.probe.copies and ours == theirs
 
     def section(self, repeats: int) -> int:
         """Nanoseconds for `repeats` calls on each replica, the clock's own cost included."""
         if self._renews:
             self._renew()
-        for position, (region, content) in enumerate(self._loads):
-            region.load(content)
-            if position in self._restored:
-                region.holds = None
+        for load in self._loads:
+            load.apply()
         switches, cpu = _switches(), time.thread_time_ns()
         try:
             elapsed = self._time(repeats)
@@ -147,8 +158,8 @@ class Side:
             raise CannotMeasure(f"{self.probe.label} raised {error!r} when it was called again.") from error
         cpu = time.thread_time_ns() - cpu
         waited, preempted = (after > before for before, after in zip(switches, _switches(), strict=True))
-        for region, content in self._loads if not self.probe.copies else ():
-            region.load(content)  # the other side may have been given the same array
+        for memory, content in self._lent:
+            memory[:] = content
         # Time that another process took is not the subject's. Time that it chose to wait is.
         return min(elapsed, cpu) if preempted and not waited else elapsed
 
@@ -174,53 +185,6 @@ class Side:
         if self.probe.outcome.is_generator:
             return lambda *args, **kwargs: collections.deque(invoke(*args, **kwargs), 0)
         return invoke
-
-
-def _read_and_changed(probe: Probe) -> list[int]:
-    """The buffers to restore. The rest may stay if a second call, on what the first left, does the same."""
-    written = probe.outcome.written_arrays
-    changed = list(written)
-    if probe.restore or not isinstance(probe.subject, Function):
-        return changed
-    with probe.borrowed() as arguments:
-        before = {index: arguments.buffers[index].data.copy() for index in changed}
-    # Running on a stale index or stack pointer could crash, so those are never left in place.
-    state = [index for index in changed if _may_hold_indices(written[index], before[index])]
-    if state == changed:
-        return changed
-    try:
-        first = probe.executed
-        with probe.borrowed() as arguments:
-            probe.run(probe.subject.entries, arguments)
-            once = {index: arguments.buffers[index].data.copy() for index in changed}
-
-            def again_from_there(entries: list[int]) -> None:
-                for index in state:
-                    arguments.buffers[index].data[:] = before[index]
-                probe.run(entries, arguments)
-
-            again = probe.count(again_from_there)
-            settled = all(same_bytes(arguments.buffers[index].data, data) for index, data in once.items())
-    except CannotMeasure:  # it raises the second time, or cannot be counted: restoring is always safe
-        return changed
-    same_path = again.counts == first.counts and again.calls == first.calls
-    # C code, such as a LAPACK routine, may take another path without our seeing it.
-    opaque = any(
-        call.is_foreign and not names.SELF_CONTAINED.fullmatch(call.callee) for call in again.call_sites
-    )
-    return state if same_path and settled and not opaque else changed
-
-
-def _may_hold_indices(arrays: list[Any], before: Bytes) -> bool:
-    """Floats cannot. Nor, we take it, can integers that were all one value and are mostly overwritten."""
-    if all(array.dtype.kind in "fc" for array in arrays):
-        return False
-    array = arrays[0]
-    was = before[: array.itemsize]
-    if len(arrays) > 1 or array.dtype.kind not in "iub" or array.size < 16 or before.size % array.itemsize:
-        return True
-    uniform = (before.reshape(-1, array.itemsize) == was).all()
-    return not uniform or np.count_nonzero(array != was.view(array.dtype)[0]) * 2 < array.size
 
 
 @contextmanager

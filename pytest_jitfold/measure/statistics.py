@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+Samples = Sequence[float] | np.ndarray
+
 
 class Interval(NamedTuple):
     estimate: float
@@ -30,7 +32,7 @@ def fewest_samples(quantile: float, alpha: float) -> int:
     return math.ceil(math.log(alpha / 2) / math.log(max(quantile, 1 - quantile)))
 
 
-def quantile_interval(samples: Sequence[float], quantile: float, alpha: float) -> Interval:
+def quantile_interval(samples: Samples, quantile: float, alpha: float) -> Interval:
     """A distribution-free interval: the number of samples below a quantile is binomial."""
     ordered, size = np.sort(samples), len(samples)
     ranks = np.arange(size)
@@ -44,13 +46,13 @@ def quantile_interval(samples: Sequence[float], quantile: float, alpha: float) -
     )
 
 
-def total_ratio(ours: Sequence[float], theirs: Sequence[float], alpha: float) -> Interval:
+def total_ratio(ours: Samples, theirs: Samples, alpha: float) -> Interval:
     """Their total over ours, with a t interval by the delta method. It sees the costs that a median hides."""
-    a, b = np.asarray(ours) / sum(ours), np.asarray(theirs) / sum(theirs)
-    ratio, size = sum(theirs) / sum(ours), len(ours)
+    a, b = np.asarray(ours), np.asarray(theirs)
+    ratio, size = float(b.sum() / a.sum()), a.size
     if size < 2:
         return Interval(ratio, 0.0, math.inf)
-    error = math.sqrt(float(((b - a) ** 2).sum()) * size / (size - 1))
+    error = math.sqrt(float(((b / b.sum() - a / a.sum()) ** 2).sum()) * size / (size - 1))
     spread = math.exp(min(special.stdtrit(size - 1, 1 - alpha / 2) * error, 700))
     return Interval(ratio, ratio / spread, ratio * spread)
 

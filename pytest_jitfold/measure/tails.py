@@ -4,23 +4,18 @@ from __future__ import annotations
 
 import random
 import time
-from collections.abc import Callable
 
 from pytest_jitfold.measure import statistics
 from pytest_jitfold.measure.probe import Probe
 from pytest_jitfold.measure.sides import paired
 from pytest_jitfold.measure.statistics import Interval
-from pytest_jitfold.measure.timing import Settings, Speedup, layout_allowance
+from pytest_jitfold.measure.timing import Settings, Settled, Speedup, layout_allowance
 
 _RUN = 64  # calls in a row on one side. Only the first of them finds the other side's data in the cache
 
 
 def compare(
-    ours: Probe,
-    theirs: Probe,
-    quantile: float,
-    settings: Settings,
-    settled: Callable[[Interval, Interval], bool],
+    ours: Probe, theirs: Probe, quantile: float, settings: Settings, patience: float, settled: Settled
 ) -> Speedup:
     with paired(ours, theirs) as sides:
         started, alpha = time.perf_counter(), 1 - settings.confidence
@@ -39,7 +34,7 @@ def compare(
                     times[index].extend(max(sides[index].section(1) - clock_ns, 1) / 1e9 for _ in range(run))
                 if look == 1:
                     pace = (time.perf_counter() - started) / len(times[0])
-                    deadline = settings.deadline(started, pace * wanted)
+                    deadline = settings.deadline(started, patience, pace * wanted)
             share = statistics.alpha_at(look, alpha) / 2
             a, b = (statistics.quantile_interval(side, quantile, share) for side in times)
             sampled = Interval(

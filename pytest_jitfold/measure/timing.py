@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import random
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from pytest_jitfold.measure import statistics
 from pytest_jitfold.measure.probe import Probe
@@ -14,6 +17,8 @@ from pytest_jitfold.measure.sides import Side, paired
 from pytest_jitfold.measure.statistics import Interval
 
 NOISE_FLOOR = 0.02
+
+Settled = Callable[[Interval, Interval], bool]  # given the interval, and its part that is sampling error
 
 _BATCH_NS = 50_000
 _LEAD_IN_BELOW_NS = 1_000_000
@@ -31,10 +36,10 @@ class Settings:
     confidence: float = 0.99
     budget: float | None = None  # seconds
     min_time: float = 0.006  # seconds; half for each side. A cost that is rarer than that can go unseen
-    patience: float = 0.0  # seconds; the budget, unless the subjects are too slow for a first look in it
 
-    def deadline(self, started: float, first_look_s: float) -> float:
-        default = max(self.patience, self.min_time * 2, min(first_look_s * 2, _LONGEST_FIRST_LOOK_S))
+    def deadline(self, started: float, patience: float, first_look_s: float) -> float:
+        """Without a budget, `patience` is one, unless the subjects are too slow for a first look in it."""
+        default = max(patience, self.min_time * 2, min(first_look_s * 2, _LONGEST_FIRST_LOOK_S))
         return started + (self.budget or default)
 
 
@@ -64,29 +69,39 @@ class Batches:
         self.repeats, self.sections = 1, 1
         self.lead_in = False
         self.spent_s = 0.0
-        self.call_ns = self._calibrate()
+        self.call_ns, self._step_ns = self._calibrate()
 
-    def _calibrate(self) -> float:
+    def _calibrate(self) -> tuple[float, float]:
+        """The time of a call, and the wall time of the least that a batch can hold."""
         while True:
-            elapsed = self.side.section(self.repeats)
+            elapsed, wall = self._section()
             if self.repeats > 1 or elapsed < 100 * _BATCH_NS:  # cold caches, or a rare cost, may be in it
-                elapsed = min(elapsed, self.side.section(self.repeats))
-            if not self.side.repeatable or elapsed >= _BATCH_NS / 8:
-                return max(elapsed - self.clock_ns, 1) / self.repeats
+                elapsed, wall = min((elapsed, wall), self._section())
+            call_ns = max(elapsed - self.clock_ns, 1) / self.repeats
+            if not self.side.repeatable:
+                return call_ns, wall
+            if elapsed >= _BATCH_NS / 8:
+                return call_ns, call_ns
             self.repeats *= 8
 
-    def fit(self, batch_ns: float) -> float:
-        """Size the batches, and return the wall time that one takes."""
-        if self.side.repeatable:
-            self.repeats = max(1, round(batch_ns / self.call_ns))
-            return self.repeats * self.call_ns
-        wall = self.call_ns
-        if wall < batch_ns:
-            started = time.perf_counter_ns()
-            self.side.section(1)
-            wall = time.perf_counter_ns() - started
-        self.sections = max(1, round(batch_ns / wall))
-        return self.sections * wall
+    def _section(self) -> tuple[int, int]:
+        started = time.perf_counter_ns()
+        return self.side.section(self.repeats), time.perf_counter_ns() - started
+
+    def replicate(self, replicas: int) -> None:
+        self.side.arrange(replicas)
+        self._step_ns = self._calibrate()[1]
+
+    def _steps(self, batch_ns: float) -> int:
+        return max(1, round(batch_ns / self._step_ns))
+
+    def seconds(self, batch_ns: float) -> float:
+        """The wall time of a batch that is meant to be this long."""
+        return self._steps(batch_ns) * self._step_ns / 1e9
+
+    def fit(self, batch_ns: float) -> None:
+        steps = self._steps(batch_ns)
+        self.repeats, self.sections = (steps, 1) if self.side.repeatable else (1, steps)
 
     def take(self) -> float:
         """Nanoseconds per call."""
@@ -102,69 +117,84 @@ class Batches:
         return self.clock_ns / (call_ns * self.repeats * self.side.replicas)
 
 
-def _prepare(ours: Side, theirs: Side) -> tuple[Batches, Batches]:
-    both = Batches(ours), Batches(theirs)
-    wanted = [batches.side.most_replicas(batches.call_ns) for batches in both]
-    for batches, most in zip(both, wanted, strict=True):
-        if most > 1:
-            batches.side.arrange(min(count for count in wanted if count > 1))
-    for batches in both:  # the other side has just evicted this one's data
-        cold = not ours.shares_memory_with(theirs)
-        batches.lead_in = cold and batches.side.repeatable and batches.call_ns < _LEAD_IN_BELOW_NS
-    return both
+class Pairs:
+    """The batches of both sides, taken in pairs."""
+
+    def __init__(self, ours: Side, theirs: Side) -> None:
+        self._both = Batches(ours), Batches(theirs)
+        self._same_function = ours.probe.fn is theirs.probe.fn
+        self.times: tuple[list[float], list[float]] = ([], [])  # nanoseconds per call
+        self._weights: list[float] = []
+        most = [batches.side.most_replicas(batches.call_ns) for batches in self._both]
+        for batches, replicas in zip(self._both, most, strict=True):
+            if replicas > 1:
+                batches.replicate(min(count for count in most if count > 1))
+        cold = not ours.shares_memory_with(theirs)  # the other side has just evicted this one's data
+        for batches in self._both:
+            batches.lead_in = cold and batches.side.repeatable and batches.call_ns < _LEAD_IN_BELOW_NS
+
+    def seconds(self, batch_ns: float) -> float:
+        return sum(batches.seconds(batch_ns) for batches in self._both)
+
+    def fit(self, batch_ns: float) -> None:
+        """Batches of another length that were taken before now count only in the totals."""
+        self._since, self._weight = len(self._weights), self.seconds(batch_ns)
+        for batches in self._both:
+            batches.fit(batch_ns)
+
+    def take(self, wanted: int, least_s: float, deadline: float) -> None:
+        """Until there are so many pairs of this length, and each side has run so long."""
+        while not self._weights or time.perf_counter() < deadline:
+            if len(self._weights) - self._since >= wanted and min(b.spent_s for b in self._both) >= least_s:
+                return
+            for index in random.choice(((0, 1), (1, 0))):
+                self.times[index].append(self._both[index].take())
+            self._weights.append(self._weight)
+
+    def sampled(self, alpha: float) -> tuple[Interval, bool]:
+        """The ratio with its sampling error, and whether a few batches carry a cost that most do not."""
+        enough = len(self._weights) - self._since >= statistics.fewest_samples(0.5, alpha)
+        ours, theirs = np.array(self.times)
+        median = statistics.quantile_interval((theirs / ours)[self._since if enough else 0 :], 0.5, alpha)
+        total = statistics.total_ratio(ours * self._weights, theirs * self._weights, alpha)
+        skewed = not median.low / (1 + NOISE_FLOOR) <= total.estimate <= median.high * (1 + NOISE_FLOOR)
+        skewed |= median.high > 2 * median.low  # as when every other batch holds a rare cost
+        return statistics.hull((total if skewed else median).estimate, median, total), skewed
+
+    def doubt(self) -> float:
+        """The relative error that comes of calls being short."""
+        typical = [sorted(side)[len(side) // 2] for side in self.times]
+        clock = sum(batches.clock_doubt(ns) for batches, ns in zip(self._both, typical, strict=True))
+        return clock + (0 if self._same_function else _LAYOUT_NS / min(typical))
 
 
 def layout_allowance(ratio: float) -> float:
     return _LAYOUT_ALWAYS + min(_LAYOUT_AT_MOST, _LAYOUT_PER_LOG_RATIO * abs(math.log(ratio)))
 
 
-def compare(
-    ours: Probe, theirs: Probe, settings: Settings, settled: Callable[[Interval, Interval], bool]
-) -> Speedup:
-    """Sample until `settled(interval, sampling interval)` or the end of the budget."""
+def compare(ours: Probe, theirs: Probe, settings: Settings, patience: float, settled: Settled) -> Speedup:
+    """Sample until it is `settled`, or the budget ends."""
     with paired(ours, theirs) as sides:
-        started = time.perf_counter()
-        both = _prepare(*sides)
-        alpha, batch_ns = 1 - settings.confidence, float(_BATCH_NS)
-        pair_s = sum(batches.fit(batch_ns) for batches in both) / 1e9
+        started, alpha = time.perf_counter(), 1 - settings.confidence
+        pairs, side_s = Pairs(*sides), settings.min_time / 2
         fewest = statistics.fewest_samples(0.5, statistics.alpha_at(1, alpha))
-        wanted = max(fewest, math.ceil(settings.min_time / pair_s))
-        batch_ns = max(batch_ns, settings.min_time / 2 / wanted * 1e9)  # beside a slow side, too
-        pair_s = sum(batches.fit(batch_ns) for batches in both) / 1e9
-        deadline = settings.deadline(started, fewest * pair_s)
-        times: tuple[list[float], list[float]] = ([], [])
-        weights: list[float] = []
-        since = look = 0  # the batches before `since` were shorter, and count only in the totals
-        while True:
-            look += 1
-            while not weights or time.perf_counter() < deadline:
-                if len(weights) - since >= wanted and min(b.spent_s for b in both) >= settings.min_time / 2:
-                    break
-                for index in random.choice(((0, 1), (1, 0))):
-                    times[index].append(both[index].take())
-                weights.append(pair_s)
-            share = statistics.alpha_at(look, alpha)
-            if len(weights) - since < statistics.fewest_samples(0.5, share):
-                since = 0
-            ratios = [b / a for a, b in zip(times[0][since:], times[1][since:], strict=True)]
-            median = statistics.quantile_interval(ratios, 0.5, share)
-            costs = [[t * weight for t, weight in zip(side, weights, strict=True)] for side in times]
-            total = statistics.total_ratio(costs[0], costs[1], share)
-            skewed = not median.low / (1 + NOISE_FLOOR) <= total.estimate <= median.high * (1 + NOISE_FLOOR)
-            skewed |= median.high > 2 * median.low  # as when every other batch holds a rare cost
-            sampled = statistics.hull((total if skewed else median).estimate, median, total)
-            typical = [sorted(side)[len(side) // 2] for side in times]
-            doubt = sum(batches.clock_doubt(ns) for batches, ns in zip(both, typical, strict=True))
-            if ours.fn is not theirs.fn:
-                doubt += _LAYOUT_NS / min(typical)
-            interval = sampled.widened(layout_allowance(sampled.estimate) + doubt)
-            if settled(interval, sampled) or time.perf_counter() >= deadline:
-                seconds = ([t / 1e9 for t in times[0]], [t / 1e9 for t in times[1]])
-                return Speedup(*interval, settings.confidence, not sides[0].native, seconds)
-            room = (deadline - time.perf_counter()) / (4 * fewest * 4)
-            if skewed and batch_ns / 1e9 * 2 < room:
-                # A few batches carry a cost that most do not. Lengthen them until all do.
-                batch_ns, since, wanted = batch_ns * 4, len(weights), max(2 * fewest, wanted // 2)
-                pair_s = sum(batches.fit(batch_ns) for batches in both) / 1e9
+        wanted = max(fewest, math.ceil(settings.min_time / pairs.seconds(_BATCH_NS)))
+        batch_ns = max(_BATCH_NS, side_s / wanted * 1e9)  # beside a slow side, too
+        deadline = settings.deadline(started, patience, fewest * pairs.seconds(batch_ns))
+        pairs.fit(batch_ns)
+        for look in itertools.count(1):
+            pairs.take(wanted, side_s, deadline)
+            sampled, skewed = pairs.sampled(statistics.alpha_at(look, alpha))
+            interval = sampled.widened(layout_allowance(sampled.estimate) + pairs.doubt())
+            remaining = deadline - time.perf_counter()
+            if settled(interval, sampled) or remaining <= 0:
+                break
+            if (
+                skewed and 32 * fewest * batch_ns / 1e9 < remaining
+            ):  # lengthen them until all carry their share
+                batch_ns, wanted = batch_ns * 4, max(2 * fewest, wanted // 2)
+                pairs.fit(batch_ns)
             else:
                 wanted *= 2
+    ours_s, theirs_s = ([ns / 1e9 for ns in side] for side in pairs.times)
+    return Speedup(*interval, settings.confidence, not sides[0].native, (ours_s, theirs_s))
