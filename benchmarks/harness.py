@@ -29,20 +29,20 @@ def seconds(action: Callable[..., object], *args: Any, **kwargs: Any) -> float:
     return time.perf_counter() - started
 
 
-def run(*command: object, cwd: Path = ROOT, **variables: str) -> str:
+def run(*command: object, cwd: Path = ROOT, may_fail: bool = False, **variables: str) -> str:
     environment = {**os.environ, "PYTHONPATH": str(ROOT), **variables}
     done = subprocess.run(list(map(str, command)), cwd=cwd, env=environment, capture_output=True, text=True)
-    if done.returncode:
+    if done.returncode not in (0, int(may_fail)):
         raise RuntimeError(f"{command} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
     return done.stdout
 
 
-def python(*arguments: object, cwd: Path = ROOT, **variables: str) -> str:
-    return run(sys.executable, *arguments, cwd=cwd, **variables)
+def python(*arguments: object, **options: Any) -> str:
+    return run(sys.executable, *arguments, **options)
 
 
-def pytest(*arguments: object, cwd: Path = ROOT, **variables: str) -> str:
-    return python("-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments, cwd=cwd, **variables)
+def pytest(*arguments: object, **options: Any) -> str:
+    return python("-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments, **options)
 
 
 def in_new_process(function: Callable[..., Any], *args: object) -> Any:

@@ -3,59 +3,49 @@
 from __future__ import annotations
 
 import json
-import time
-from collections import Counter
-from collections.abc import Generator
+from collections import Counter, defaultdict
 from statistics import median
 
-import pytest
-from numba.core import event
-
 from benchmarks import harness
+from pytest_jitfold.results.records import Claim
 from pytest_jitfold.results.store import Store
 
 RUNS = 20
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_cmdline_main() -> Generator[None, object, object]:
-    """As a plugin of those runs, this times Numba's compiler."""
-    compiling, started = event.TimingListener(), time.perf_counter()
-    with event.install_listener("numba:compile", compiling):
-        status = yield
-    print(json.dumps([time.perf_counter() - started, compiling.duration]))
-    return status
+def _run() -> tuple[dict[str, float], dict[str, Claim]]:
+    with harness.scratch() as folder:
+        options = ("--jitfold-machine=m", f"--jitfold-reports={folder}", "--benchmark-quiet")
+        output = harness.pytest(
+            "claims",
+            "-p",
+            "benchmarks.shares",
+            *options,
+            may_fail=True,
+            NUMBA_CACHE_DIR=str(folder / "cache"),
+        )
+        (run,) = Store(folder).runs("m").values()
+    return json.loads(output.splitlines()[-1]), run.claims
 
 
 def rows() -> harness.Rows:
-    times, verdicts = [], []
-    for _ in range(RUNS):
-        with harness.scratch() as folder:
-            options = ("--jitfold-machine=m", f"--jitfold-reports={folder}", "--benchmark-quiet")
-            output = harness.pytest("claims", "-p", __name__, *options, NUMBA_CACHE_DIR=str(folder / "cache"))
-            times.append(json.loads(output.splitlines()[-1]))
-            (run,) = Store(folder).runs("m").values()
-        verdicts.append(run.claims)
-    whole, compiling = map(median, zip(*times, strict=True))
-    yield {"What": "a run", "Found": f"{whole:.0f} s, of which Numba compiles for {compiling:.0f} s"}
+    times, runs = zip(*(_run() for _ in range(RUNS)), strict=True)
+    yield {"What": "a run", "Found": f"{median(sum(each.values()) for each in times):.0f} s"}
+    for activity in times[0]:
+        yield {"What": activity, "Found": f"{median(t[activity] / sum(t.values()) for t in times):.0%}"}
+    cases: dict[str, Counter[str]] = defaultdict(Counter)
+    observed: dict[str, Counter[str]] = defaultdict(Counter)
+    for claims in runs:
+        for test, claim in claims.items():
+            cases[test][claim.verdict] += 1
+            for number, check in enumerate(claim.checks, 1):
+                if check.allowance == "observed":
+                    observed[f"{test} #{number}"][check.verdict] += 1
+    for what, seen in (("cases", cases), ("observed timings, which cannot fail,", observed)):
+        varying = {test: dict(counts) for test, counts in seen.items() if max(counts.values()) < RUNS}
+        yield {"What": f"{what} with one verdict", "Found": f"{len(seen) - len(varying)} of {len(seen)}"}
+        yield from ({"What": test, "Found": counts} for test, counts in varying.items())
     yield {
-        "What": "all else: measuring, fixtures, pytest, the report",
-        "Found": f"{1 - compiling / whole:.0%}",
-    }
-    seen = {test: Counter(claims[test].verdict for claims in verdicts) for test in verdicts[0]}
-    flapping = {test: dict(counts) for test, counts in seen.items() if len(counts) > 1}
-    yield {
-        "What": "cases with one verdict in all runs",
-        "Found": f"{len(seen) - len(flapping)} of {len(seen)}",
-    }
-    yield from ({"What": test, "Found": counts} for test, counts in flapping.items())
-    observed = [
-        {claims[test].observations[index].verdict for claims in verdicts if claims[test].observations}
-        for test, claim in verdicts[0].items()
-        for index in range(len(claim.observations))
-    ]
-    steady = sum(len(each) == 1 for each in observed)
-    yield {
-        "What": "observed timings, which cannot fail, with one verdict",
-        "Found": f"{steady} of {len(observed)}",
+        "What": "runs with a failure",
+        "Found": sum(any(c.outcome == "failed" for c in r.values()) for r in runs),
     }

@@ -1,4 +1,4 @@
-"""Time to settle a 1.5x claim on compiled subjects. Ours are medians of 7 new processes, without imports."""
+"""Time to settle a 1.5x claim, without imports. Ours and pytest-benchmark's are medians of 7 processes."""
 
 from statistics import median
 
@@ -15,7 +15,7 @@ def settle_in_turn() -> list[float]:
 
 def rows() -> harness.Rows:
     theirs = {
-        "pytest-benchmark": peers.pytest_benchmark("2x apart")[0],
+        "pytest-benchmark": median(peers.pytest_benchmark("2x apart")[0] for _ in range(7)),
         "pytest-codspeed": peers.codspeed_seconds("2x apart"),
         "pyperf": peers.pyperf_seconds("2x apart"),
     }

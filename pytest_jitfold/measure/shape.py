@@ -17,6 +17,7 @@ _TRIPS = 16  # how often an inner loop is taken to run
 class Shape:
     function: Function
     callee: Callable[[str], Shape | None]  # by the label of a call, if that is to compiled code
+    _searching: bool = False  # for its ways to return. A recursive call is meanwhile taken to have one
 
     @cached_property
     def blocks(self) -> Blocks:
@@ -45,7 +46,7 @@ class Shape:
 
     def _always_raises(self, label: str) -> bool:
         callee = self.callee(label)
-        return callee is not None and not callee._returning
+        return callee is not None and not (callee._searching or callee._returning)
 
     def _raises(self, start: int) -> bool:
         """Whether a block runs straight to the return of an exception.
@@ -81,13 +82,14 @@ class Shape:
     def _returning(self) -> set[int]:
         """The blocks on some way from entry to return that raises nothing."""
         graph = self.blocks.successors
-        vars(self)["_returning"] = {0}  # what a recursive call sees meanwhile
+        self._searching = True
         raising = {
             start
             for start in graph
             if self._raises(start)
             or any(self._always_raises(label) for _, label in self.calls.get(start, ()))
         }
+        self._searching = False
         failures = self._failures()
         forward = {
             start: targets - raising - {failures.get(start)}

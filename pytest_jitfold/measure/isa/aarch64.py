@@ -71,11 +71,7 @@ def track(instruction: Instruction, known: dict[str, str]) -> str | None:
     first, _, rest = re.sub(r"\bw(\d+)", r"x\1", instruction.operands).partition(", ")
     mnemonic = instruction.mnemonic
     if instruction.flow is not Flow.NEXT:
-        called = instruction.symbol or known.get(first)
-        if instruction.flow is Flow.CALL:
-            for place in [place for place in known if not place.startswith(_KEPT_BY_CALLS)]:
-                del known[place]
-        return called
+        return model.track_transfer(instruction, first, known, _KEPT_BY_CALLS)
     if mnemonic in ("str", "stur"):
         first, rest = rest, first
     value = instruction.symbol or (mnemonic in ("mov", "ldr", "ldur", "str", "stur") and known.get(rest))

@@ -49,5 +49,16 @@ class Instruction:
     symbol: str = ""  # the function whose address it mentions
 
 
+def track_transfer(
+    instruction: Instruction, through: str, known: dict[str, str], kept: tuple[str, ...]
+) -> str | None:
+    """The symbol that control goes to. A call overwrites every place that does not start as in `kept`."""
+    target = instruction.symbol or known.get(through)
+    if instruction.flow is Flow.CALL:
+        for place in [place for place in known if not place.startswith(kept)]:
+            del known[place]
+    return target
+
+
 def as_bytes(code: bytes) -> str:
     return ".byte " + ",".join(map(str, code))

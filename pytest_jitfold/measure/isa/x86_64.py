@@ -110,11 +110,7 @@ def track(instruction: Instruction, known: dict[str, str]) -> str | None:
     first, _, second = instruction.operands.partition(", ")
     first = _place(first)
     if instruction.flow is not Flow.NEXT:
-        called = instruction.symbol or known.get(first)
-        if instruction.flow is Flow.CALL:
-            for place in [place for place in known if not place.startswith(_KEPT_BY_CALLS)]:
-                del known[place]
-        return called
+        return model.track_transfer(instruction, first, known, _KEPT_BY_CALLS)
     value = instruction.symbol or (instruction.mnemonic == "mov" and known.get(_place(second)))
     if value:
         known[first] = value
