@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import difflib
 import functools
 from collections.abc import Callable, Sequence
@@ -62,7 +63,7 @@ class ExactCall:
         with self._judge.measuring("code", self._probe):
             code = self._probe.code
         self._judge.saw(self._probe, {"code bytes": code.size})
-        return code
+        return self._probe.annotated(code)
 
     @property
     def allocations(self) -> Allocations:
@@ -76,6 +77,8 @@ class ExactCall:
             self._probe.compiled, self._probe.outcome  # noqa: B018
             executed = self._probe.executed
         self._judge.saw(self._probe, executed.figures, executed.code)
+        executed = copy.copy(executed)
+        executed.code = self._probe.annotated(executed.code)
         return executed
 
     def _allocations(self, raises: Any) -> Allocations:

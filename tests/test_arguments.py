@@ -1,3 +1,6 @@
+import gc
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -45,6 +48,29 @@ def test_a_call_keeps_the_values_that_it_was_given():
     call = Call(kernels.total, data)
     data[:] = 0
     assert call.result == 4
+
+
+@pytest.mark.parametrize("fresh", [False, True])
+def test_copies_are_freed_with_the_call_and_need_no_collection(fresh):
+    data = np.ones(1 << 19)
+
+    def measure():
+        args = (data, np.zeros_like(data))
+        call = Call.fresh(kernels.add_one, lambda: args) if fresh else Call(kernels.add_one, *args)
+        call.assert_no_allocations()
+        assert call.code.listing() == call.executed.listing()
+        call.using(budget=0.02).speedup_over(call)
+
+    measure()
+    gc.disable()
+    tracemalloc.start()
+    try:
+        measure()
+        held, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert held < data.nbytes < peak
 
 
 def test_without_copies_the_callers_memory_is_used_and_put_back(tmp_path):

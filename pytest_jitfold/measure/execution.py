@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -53,7 +52,7 @@ class Executed:
     """What ran. Work inside C libraries and Numba's runtime appears only as named calls."""
 
     def __init__(self, code: Code, counting: CountingCopy, resumed: Sequence[int]) -> None:
-        self.code = copy.copy(code)  # its listing will show this run's counts
+        self.code = code
         self._transfers = counting.transfers()
         self._launched = dict(counting.launched)
         self._resumed = resumed

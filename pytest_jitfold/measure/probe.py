@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -26,6 +27,13 @@ from pytest_jitfold.measure.outcome import Outcome
 from pytest_jitfold.measure.sources import Sources
 
 _FREEZE_BYTES = 256 << 20
+
+
+def _build(make_args: Callable[[], Any]) -> Arguments:
+    args = make_args()
+    if not isinstance(args, tuple):
+        raise TypeError(f"make_args must return a tuple of arguments, not {type(args).__name__}.")
+    return Arguments(args, {})
 
 
 class Probe:
@@ -63,10 +71,7 @@ class Probe:
         """The arguments, which the subject must not be given."""
         if isinstance(self._given, Arguments):
             return self._frozen or self._given
-        args = self._given()
-        if not isinstance(args, tuple):
-            raise TypeError(f"make_args must return a tuple of arguments, not {type(args).__name__}.")
-        return Arguments(args, {})
+        return _build(self._given)
 
     @contextmanager
     def borrowed(self) -> Iterator[Arguments]:
@@ -110,7 +115,8 @@ class Probe:
         owner = [self.fn.__self__] if subjects.jitclass_method(self.fn) else []
         with self.borrowed() as arguments:
             original = self.made() if self.copies and not self.is_fresh else None
-            outcome = Outcome(subject, arguments, owner, self.made if self.is_fresh else None, original)
+            remake = None if isinstance(self._given, Arguments) else partial(_build, self._given)
+            outcome = Outcome(subject, arguments, owner, remake, original)
             if not self.copies:
                 outcome.detach()
         if self.restores and (owner or not self.is_fresh):
@@ -144,7 +150,11 @@ class Probe:
 
     @cached_property
     def code(self) -> Code:
-        code = Code([*self.compiled.entries, *self.compiled.passed])
+        return Code([*self.compiled.entries, *self.compiled.passed])
+
+    def annotated(self, code: Code) -> Code:
+        """For the caller to keep. Kept here it would close a cycle, and our arrays would linger."""
+        code = copy.copy(code)
         code.annotate = self._listing
         return code
 
@@ -164,9 +174,7 @@ class Probe:
             with self.borrowed() as arguments:
                 self.run(entries, arguments)
 
-        executed = self.count(run)
-        executed.code.annotate = self._listing
-        return executed
+        return self.count(run)
 
     def count(
         self, run: Callable[[list[int]], object], redirects: Mapping[int, int] | None = None
