@@ -1,7 +1,10 @@
 """Verdicts on gaps far wider than any noise. How fast they come is checked in benchmarks/."""
 
 import itertools
+import os
+import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -135,6 +138,26 @@ def test_a_rare_large_cost_is_not_hidden(first_spike, rival):
 
 def test_time_spent_waiting_counts():
     Call(time.sleep, 0.001).assert_faster_than(Call(time.sleep, 0.02), by=2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs CPU affinity")
+def test_work_handed_to_a_thread_on_the_same_core_counts():
+    work = njit(nogil=True)(lambda: chain(1.0, 300_000))
+
+    def handed_off(pool):
+        job = pool.submit(work)
+        while not job.done():  # as OpenMP does, it never sleeps
+            os.sched_yield()
+        return job.result()
+
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            speedup = Call(lambda: handed_off(pool)).using(budget=0.2).speedup_over(Call(lambda: work()))
+    finally:
+        os.sched_setaffinity(0, cores)
+    assert speedup.estimate < 1.3
 
 
 def test_the_tail_is_judged_apart_from_the_median():

@@ -33,6 +33,12 @@ else:
         return 0, 0
 
 
+def _cpu_ns() -> int:
+    """Of all threads."""
+    time.thread_time_ns()  # brings this thread's share up to date, which it is not under a CPU-time limit
+    return time.process_time_ns()
+
+
 class _Region:
     """Memory for one buffer, which both sides use if their layouts match."""
 
@@ -151,16 +157,16 @@ class Side:
             self._renew()
         for load in self._loads:
             load.apply()
-        switches, cpu = _switches(), time.thread_time_ns()
+        switches, cpu = _switches(), _cpu_ns()
         try:
             elapsed = self._time(repeats)
         except Exception as error:
             raise CannotMeasure(f"{self.probe.label} raised {error!r} when it was called again.") from error
-        cpu = time.thread_time_ns() - cpu
+        cpu = _cpu_ns() - cpu
         waited, preempted = (after > before for before, after in zip(switches, _switches(), strict=True))
         for memory, content in self._lent:
             memory[:] = content
-        # Time that another process took is not the subject's. Time that it chose to wait is.
+        # Time that another process took is not the subject's. Its waits and its other threads' turns are.
         return min(elapsed, cpu) if preempted and not waited else elapsed
 
     def clock_cost(self) -> int:
