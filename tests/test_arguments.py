@@ -1,5 +1,9 @@
+import array
 import gc
 import tracemalloc
+from collections import deque
+from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numba import njit
 
-from pytest_jitfold import Call
+from pytest_jitfold import Call, CannotMeasure
 from pytest_jitfold.measure.agreement import difference, snapshot
 from pytest_jitfold.measure.arguments import Arguments
 from tests import kernels
@@ -36,8 +40,8 @@ def test_copies_keep_content_strides_flags_and_overlap(rows, columns, other, wri
 def test_each_position_has_its_own_fixed_place_in_the_page():
     def offsets():
         return [
-            array.ctypes.data % 4096
-            for array in Arguments(tuple(np.zeros(n) for n in (5, 900, 7)), {}).copy().args
+            each.ctypes.data % 4096
+            for each in Arguments(tuple(np.zeros(n) for n in (5, 900, 7)), {}).copy().args
         ]
 
     assert offsets() == offsets() == [0, 1600, 3200]
@@ -73,9 +77,47 @@ def test_copies_are_freed_with_the_call_and_need_no_collection(fresh):
     assert held < data.nbytes < peak
 
 
+@njit
+def raise_first(data):
+    data[0] += 1
+    return data[0]
+
+
+@pytest.mark.parametrize(
+    ("fn", "data"), [(raise_first, array.array("d", [1])), (raise_first.py_func, deque([1]))]
+)
+def test_other_sequences_are_copied_and_restored(fn, data):
+    def from_one(data):
+        assert fn(data) == 2
+
+    call = Call(from_one, data).using(budget=0.02)
+    call.speedup_over(call)
+    assert Call(fn, data).result == 2
+    assert data[0] == 1
+
+
+@dataclass(slots=True)
+class State:
+    data: np.ndarray
+
+
+@pytest.mark.parametrize(
+    ("fn", "make"),
+    [
+        (raise_first, lambda: memoryview(bytearray(8))),
+        (lambda state: raise_first(state.data), lambda: State(np.zeros(2))),
+        (lambda state: raise_first(state.data), lambda: SimpleNamespace(data=np.zeros(2))),
+    ],
+)
+def test_a_change_to_what_cannot_be_copied_points_to_fresh(fn, make):
+    with pytest.raises(CannotMeasure, match="fresh"):
+        Call(fn, make()).speedup_over(Call(fn, make()))
+    Call.fresh(fn, lambda: (make(),)).assert_same_result(Call.fresh(fn, lambda: (make(),)))
+
+
 def test_without_copies_the_callers_memory_is_used_and_put_back(tmp_path):
     out = np.memmap(tmp_path / "out", np.float64, "w+", shape=8)
-    assert Call(lambda array: array.ctypes.data, out).using(copy=False).result == out.ctypes.data
+    assert Call(lambda given: given.ctypes.data, out).using(copy=False).result == out.ctypes.data
     assert Call(kernels.add_one, np.ones(8), out).using(copy=False).executed.instructions
     assert not out.any()
 

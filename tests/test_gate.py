@@ -121,6 +121,9 @@ def test_ratios_are_gated_only_when_asked(project):
     project.write(source.format(500))
     assert project.check().ret == 0
     assert project.check("--jitfold-ratio-tolerance=0.3").ret == 1
+    project.write(source.format(20))
+    assert project.check("--jitfold-timing=report").ret == 0
+    assert project.check("--jitfold-timing=report", "--jitfold-ratio-tolerance=0.3").ret == 1
 
 
 def test_a_missing_or_incomparable_baseline_fails(recorded):

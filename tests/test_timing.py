@@ -173,6 +173,11 @@ def test_the_tail_is_judged_apart_from_the_median():
         uneven.assert_tail_faster_than(even, quantile=0.95, same_result=False)
 
 
+def test_a_tail_of_slow_calls_stops_with_the_budget():
+    slow = Call(time.sleep, 0.02).using(budget=0.1)
+    assert len(slow.speedup_over(slow, quantile=0.9).seconds[0]) <= 3
+
+
 def test_results_are_compared_first():
     with pytest.raises(ResultsDiffer, match="result is 2 against 3"):
         Call(kernels.plus_one, 1).assert_faster_than(Call(kernels.plus_one, 2))

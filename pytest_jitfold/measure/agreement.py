@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import array
 import copy
 import numbers
 import reprlib
+from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import fields, is_dataclass
 from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -32,11 +37,18 @@ def as_data(value: Any, keep: Callable[[Any], Any] = lambda mutable: mutable, de
     value = contents(value)
     if isinstance(value, (np.ndarray, np.void, set, bytearray)):
         return keep(value)
-    if isinstance(value, (list, tuple)):
+    if isinstance(value, array.array):
+        return np.array(value)
+    if isinstance(value, (list, tuple, deque)):
         return [as_data(item, keep, depth - 1) for item in value]
     if isinstance(value, Mapping):
         return {key: as_data(item, keep, depth - 1) for key, item in value.items()}
-    if type(value).__eq__ is object.__eq__ and hasattr(value, "__dict__") and not callable(value):
+    with suppress(TypeError, ValueError), memoryview(value) as view:  # Numba takes anything with a buffer
+        return value if view.readonly else view.tobytes()
+    if is_dataclass(type(value)):
+        return as_data({f.name: getattr(value, f.name) for f in fields(value) if f.compare}, keep, depth - 1)
+    is_plain = type(value).__eq__ in (object.__eq__, SimpleNamespace.__eq__)
+    if is_plain and hasattr(value, "__dict__") and not callable(value):
         return as_data(vars(value), keep, depth - 1)
     return value
 
@@ -72,9 +84,9 @@ def _array_difference(ours: Any, theirs: Any, where: str, exact: bool) -> str | 
     if ours.shape != theirs.shape:
         return f"{where} has shape {ours.shape} against {theirs.shape}"
     if ours.dtype.names or theirs.dtype.names:
-        fields = [{name: array[name] for name in array.dtype.names or ()} for array in (ours, theirs)]
-        return difference(fields[0], fields[1], where, exact)
-    floats = [np.finfo(array.dtype).bits // 8 for array in (ours, theirs) if array.dtype.kind in "fc"]
+        columns = [{name: each[name] for name in each.dtype.names or ()} for each in (ours, theirs)]
+        return difference(columns[0], columns[1], where, exact)
+    floats = [np.finfo(each.dtype).bits // 8 for each in (ours, theirs) if each.dtype.kind in "fc"]
     rounds = floats and not exact and {ours.dtype.kind, theirs.dtype.kind} <= set("biufc")
     flat = np.ravel(ours), np.ravel(theirs)
     typical = cache(lambda: _typical_size(*flat))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import array as array_module
 import copy
 import ctypes
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,7 +55,7 @@ def is_plain_array(value: Any) -> bool:
 
 def is_copied_whole(value: Any) -> bool:
     """Mutable values that we can copy, though not into memory of our choice."""
-    kinds = (set, bytearray, np.void, np.ndarray, np.random.Generator)
+    kinds = (set, deque, bytearray, array_module.array, np.void, np.ndarray, np.random.Generator)
     return isinstance(value, kinds) and not is_plain_array(value)
 
 

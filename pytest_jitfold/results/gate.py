@@ -143,10 +143,11 @@ def _compare_claims(
 def _compare_checks(
     found: Comparison, test: str, old: Check, new: Check, tolerance: float, ratio_tolerance: float | None
 ) -> None:
-    if {old.allowance, new.allowance} & {"observed", "report"} or "skipped" in (old.verdict, new.verdict):
+    allowances = {old.allowance, new.allowance}
+    if "observed" in allowances or "skipped" in (old.verdict, new.verdict):
         return
     what = f"{new.what} of {new.subject}" if new.subject else new.what
-    if old.verdict != new.verdict and "holds" in (old.verdict, new.verdict):
+    if old.verdict != new.verdict and "holds" in (old.verdict, new.verdict) and "report" not in allowances:
         changes = found.regressions if old.verdict == "holds" else found.improvements
         changes.append(Change(test, what, old.verdict, new.verdict))
     elif old.value is None or new.value is None or old.value == new.value:
