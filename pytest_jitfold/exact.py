@@ -226,9 +226,9 @@ class ExactCall:
                 f"same_result must be True, False or a function of the two results, not {same!r}."
             )
         self.result, another(other).result
-        found = same and disagreement(
-            self._probe.outcome, other._probe.outcome, same if callable(same) else None
-        )
+        with self._judge.measuring("result", self._probe):
+            outcomes = self._probe.outcome, other._probe.outcome
+            found = same and disagreement(*outcomes, same if callable(same) else None)
         if found or record or (same and self._judge.records_agreement):
             ours, theirs = self._probe.label, other._probe.label
             check = Check(

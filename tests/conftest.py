@@ -73,5 +73,6 @@ def project(pytester, monkeypatch, request, _imported):
     )
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # tests rewrite files within one tick of the clock
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
+    for name in ("GITHUB_STEP_SUMMARY", "PYTEST_XDIST_WORKER"):
+        monkeypatch.delenv(name, raising=False)
     return Project(pytester)

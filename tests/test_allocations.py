@@ -157,6 +157,12 @@ def test_the_named_exception_has_to_be_raised(value, raises):
         Call(kernels.checked, value).assert_no_leaks(raises=raises)
 
 
+def test_a_callback_into_python_is_refused():
+    callback = ctypes.CFUNCTYPE(ctypes.c_int64)(lambda: len([0] * 3))
+    with pytest.raises(CannotMeasure, match="cannot be seen"):
+        Call(njit(lambda: callback())).assert_no_allocations()
+
+
 def test_python_code_inside_is_refused():
     @njit
     def escapes(x):

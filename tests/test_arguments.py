@@ -3,13 +3,14 @@ import gc
 import tracemalloc
 from collections import deque
 from dataclasses import dataclass
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numba import njit
+from numba import njit, typed
 
 from pytest_jitfold import Call, CannotMeasure
 from pytest_jitfold.measure.agreement import difference, snapshot
@@ -115,6 +116,47 @@ def test_a_change_to_what_cannot_be_copied_points_to_fresh(fn, make):
     Call.fresh(fn, lambda: (make(),)).assert_same_result(Call.fresh(fn, lambda: (make(),)))
 
 
+class Sorter:
+    def __init__(self, data):
+        self.data = data
+
+    def run(self):
+        self.data.sort()
+
+
+@pytest.mark.parametrize(
+    ("bind", "name"),
+    [
+        (lambda data: lambda: data.sort(), "data"),
+        (lambda data: lambda kept=data: kept.sort(), "kept"),
+        (lambda data: partial(kernels.insertion_sort, data), "bound argument 1"),
+        (lambda data: data.sort, "self"),
+        (lambda data: Sorter(data).run, "self.data"),
+        (lambda data: partial(raise_first, data=typed.List(data)), "data"),
+    ],
+)
+def test_a_change_to_what_a_python_function_captured_is_refused(bind, name):
+    call = Call(bind(np.array([3, 2, 1])))
+    for _ in range(2):
+        with pytest.raises(CannotMeasure, match=f"changes {name}, .* Pass it as an argument"):
+            call.speedup_over(call)
+    meant = Call(bind(np.array([3, 2, 1]))).using(restore=False, budget=0.02)
+    assert meant.speedup_over(meant).estimate > 0
+
+
+@pytest.mark.parametrize(("make", "copy"), [(typed.List, True), (np.array, False)])
+def test_fresh_arguments_that_are_not_fresh_are_refused(make, copy):
+    data = make([1, 2])
+    assert Call.fresh(njit(lambda data: data[0]), lambda: (data,)).using(copy=copy).result == 1
+    with pytest.raises(CannotMeasure, match="changes argument 1, .* same object each time"):
+        Call.fresh(raise_first, lambda: (data,)).using(copy=copy).assert_no_allocations()
+
+
+def test_results_that_cannot_be_compared_say_so():
+    with pytest.raises(CannotMeasure, match="list cannot be compared with a ndarray .* same_result="):
+        Call(lambda: [np.ones(1), np.ones(2)]).assert_same_result(Call(np.ones, 2))
+
+
 def test_without_copies_the_callers_memory_is_used_and_put_back(tmp_path):
     out = np.memmap(tmp_path / "out", np.float64, "w+", shape=8)
     assert Call(lambda given: given.ctypes.data, out).using(copy=False).result == out.ctypes.data
@@ -142,6 +184,11 @@ def test_without_copies_the_callers_memory_is_used_and_put_back(tmp_path):
         ((1, "a"), (1, "b"), False),
         (None, 0, False),
         (np.zeros(2, "i4,f8"), np.ones(2, "i4,f8"), False),
+        (np.ma.array([1, 2], mask=[0, 1]), np.array([1, 2]), False),
+        (np.ma.array([1, 2], mask=[0, 1]), np.ma.array([1, 3], mask=[0, 1]), True),
+        (np.ma.array([1, 2]), np.array([1, 2]), True),
+        (np.array([np.ones(1), np.ones(2)], object), [np.ones(1), np.ones(2)], True),
+        (np.array([np.ones(1), np.ones(2)], object), [np.ones(1), np.zeros(2)], False),
     ],
 )
 def test_agreement(first, second, agree):

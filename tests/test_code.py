@@ -77,6 +77,7 @@ def table_lookup(values):
         (lambda x: x + 1, lambda x: x - 1),
         (lambda x: x * 2.7, lambda x: x * 3.7),
         (lambda x: math.sin(x), lambda x: math.cos(x)),
+        (lambda x: "a.py"[int(x) :], lambda x: "b.py"[int(x) :]),
         (table_lookup([1.0, 2, 3]), table_lookup([1.0, 2, 4])),
     ],
 )

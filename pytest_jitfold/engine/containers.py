@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from functools import cache
 from typing import Any
 
@@ -19,6 +20,12 @@ def _unloaded(items: Any) -> Any:
 @numba.njit
 def _items(table: Any) -> Any:
     return [key for key in table], [value for value in table.values()]  # noqa: C416
+
+
+def is_container(value: Any) -> bool:
+    """Whether `contents` can look inside."""
+    kind = None if isinstance(value, type) else inspect.getattr_static(value, "_numba_type_", None)
+    return kind is not None and not callable(value)
 
 
 def contents(value: Any) -> Any:

@@ -35,6 +35,11 @@ def as_data(value: Any, keep: Callable[[Any], Any] = lambda mutable: mutable, de
     if isinstance(value, (int, float, str)) or not depth:
         return value
     value = contents(value)
+    if isinstance(value, np.ma.MaskedArray):
+        hidden = np.ma.getmaskarray(value)
+        value = {"mask": hidden, "unmasked": value.compressed()} if hidden.any() else value.data
+    elif isinstance(value, np.ndarray) and value.dtype == object:
+        value = value.tolist()
     if isinstance(value, (np.ndarray, np.void, set, bytearray)):
         return keep(value)
     if isinstance(value, array.array):

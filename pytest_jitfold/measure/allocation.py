@@ -16,7 +16,7 @@ from pytest_jitfold.errors import CannotMeasure
 from pytest_jitfold.measure.arguments import leaves
 from pytest_jitfold.measure.probe import Probe
 
-_UNSEEN = re.compile(r"_?Py[A-Z_]\w+|numba_unpickle|mmap(64)?|s?brk|p?valloc")
+_UNSEEN = re.compile(r"_?Py[A-Z_]\w+|numba_unpickle|mmap(64)?|s?brk|p?valloc|<function pointer>")
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def _measure(probe: Probe) -> Allocations:
     if unseen:
         raise CannotMeasure(
             f"{probe.label} calls {unseen[0]}, whose allocations cannot be seen. "
-            "Measure a function that leaves out that call (print and objmode blocks call Python)."
+            "Measure a function that leaves out that call (print, objmode and ctypes callbacks run Python)."
         )
     if isinstance(subject, Ufunc) and subject.loop.casts:
         raise CannotMeasure(

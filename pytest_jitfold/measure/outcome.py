@@ -103,7 +103,8 @@ def disagreement(first: Outcome, second: Outcome, same: Callable[[Any, Any], Any
     """How two answers differ, changed arguments included. None if they agree."""
     both = (first, second)
     if same:
-        return None if same(*map(_for_the_user, both)) else "same_result returned False"
+        verdict = same(*map(_for_the_user, both))
+        return None if verdict else f"same_result returned {verdict}"
     returns = [outcome.result is not None for outcome in both]
     shapes = [[getattr(value, "shape", None) for value in outcome.values] for outcome in both]
     alike = returns[0] == returns[1] and shapes[0] == shapes[1]
@@ -114,7 +115,14 @@ def disagreement(first: Outcome, second: Outcome, same: Callable[[Any, Any], Any
         )
     for index, (a, b) in enumerate(zip(first.answer, second.answer, strict=True)):
         where = "result" if any(returns) and not index else "output"
-        if found := difference(as_data(a), as_data(b), where):
+        try:
+            found = difference(as_data(a), as_data(b), where)
+        except (TypeError, ValueError) as error:
+            raise CannotMeasure(
+                f"A {type(a).__name__} cannot be compared with a {type(b).__name__} ({error}). "
+                "Pass same_result=False or a function of the two results."
+            ) from error
+        if found:
             return found
     return None
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from typing import Any
 
 from pytest_jitfold.engine import driver, subjects
 from pytest_jitfold.engine.subjects import Compiled, Function, Subject, Ufunc
 from pytest_jitfold.errors import CannotMeasure
-from pytest_jitfold.measure import execution
+from pytest_jitfold.measure import execution, shared
 from pytest_jitfold.measure.agreement import snapshot
 from pytest_jitfold.measure.arguments import (
     Arguments,
@@ -45,7 +45,7 @@ class Probe:
         self.fn, self._given, self.copies = fn, given, copies
         self.restore: bool | None = None  # None: only what the call reads
         self.is_fresh = not isinstance(given, Arguments)
-        self._refusal: CannotMeasure | None = None
+        self._refusal = ""
         # Measurements are lazy, and the caller may reuse its arrays meanwhile. But a memory map may be
         # larger than memory, and using(copy=False) comes too late to say so.
         self._frozen = None
@@ -109,29 +109,43 @@ class Probe:
 
     @cached_property
     def attempt(self) -> Outcome:
+        if self._refusal:  # a second attempt would start from what the first has changed
+            raise CannotMeasure(self._refusal)
         subject = self.subject
-        if self._refusal:  # a second attempt would start from the changed container
-            raise self._refusal
+        try:
+            return self._attempt(subject)
+        except CannotMeasure as error:
+            self._refusal = str(error)
+            raise
+
+    def _attempt(self, subject: Subject) -> Outcome:
         owner = [self.fn.__self__] if subjects.jitclass_method(self.fn) else []
-        with self.borrowed() as arguments:
-            original = self.made() if self.copies and not self.is_fresh else None
-            remake = None if isinstance(self._given, Arguments) else partial(_build, self._given)
+        remake = None if isinstance(self._given, Arguments) else partial(_build, self._given)
+        with ExitStack() as stack:
+            if self.restores and not isinstance(subject, Compiled):
+                remedy = "Pass it as an argument, or let its state build up with using(restore=False)."
+                stack.enter_context(shared.unchanged(shared.captured_by(self.fn), self.label, remedy))
+            if self.restores and remake:
+                reused = shared.handed_out_twice(remake(), remake(), self.copies)
+                remedy = "make_args returns the same object each time; have it build a new one."
+                stack.enter_context(shared.unchanged(reused, self.label, remedy))
+            arguments = stack.enter_context(self.borrowed())
+            original = self.made() if self.copies and not remake else None
             outcome = Outcome(subject, arguments, owner, remake, original)
             if not self.copies:
                 outcome.detach()
-        if self.restores and (owner or not self.is_fresh):
+        if self.restores and (owner or not remake):
             changed = [outcome.values[position] for position in outcome.changed_objects]
-            self._refuse_shared([value for value in changed if not self.is_fresh or value is owner[0]])
+            self._refuse_shared([value for value in changed if not remake or value is owner[0]])
         return outcome
 
     def _refuse_shared(self, changed: list[Any]) -> None:
         for leaf in leaves(changed):
             if not (is_plain_array(leaf) or is_copied_whole(leaf) or snapshot(leaf) is leaf):
-                self._refusal = CannotMeasure(
+                raise CannotMeasure(
                     f"{self.label} changes its {type(leaf).__name__}, which cannot be copied, so no two "
                     "calls would do the same work. Build the arguments anew with fresh(fn, make_args)."
                 )
-                raise self._refusal
 
     @property
     def outcome(self) -> Outcome:
