@@ -15,6 +15,7 @@ from numba import njit, typed
 from pytest_jitfold import Call, CannotMeasure
 from pytest_jitfold.measure.agreement import difference, snapshot
 from pytest_jitfold.measure.arguments import Arguments
+from pytest_jitfold.measure.restoring import read_and_changed
 from tests import kernels
 
 views = st.builds(
@@ -155,6 +156,33 @@ def test_fresh_arguments_that_are_not_fresh_are_refused(make, copy):
 def test_results_that_cannot_be_compared_say_so():
     with pytest.raises(CannotMeasure, match="list cannot be compared with a ndarray .* same_result="):
         Call(lambda: [np.ones(1), np.ones(2)]).assert_same_result(Call(np.ones, 2))
+
+
+def fill(data):
+    data[1:-1] = 0.5
+
+
+def clip(data):
+    for i in range(data.size):
+        data[i] = min(data[i], 0.5)
+
+
+def drain(data):
+    total = data.sum()
+    data[:] = 0
+    return total
+
+
+def through_libm(data):
+    for i in range(data.size):
+        data[i] = np.tan(data[i]) * 0 + 1
+
+
+@pytest.mark.parametrize("copy", [True, False])
+@pytest.mark.parametrize("fn", [fill, clip, drain, through_libm])
+def test_only_an_array_that_is_never_read_goes_unrestored(fn, copy):
+    call = Call(njit(fn), np.arange(64) / 64).using(copy=copy)
+    assert read_and_changed(call._probe) == ([] if fn is fill else [0])
 
 
 def test_without_copies_the_callers_memory_is_used_and_put_back(tmp_path):

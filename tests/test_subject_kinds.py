@@ -6,7 +6,7 @@ from collections import namedtuple
 import numba
 import numpy as np
 import pytest
-from numba import cfunc, guvectorize, njit, prange, typed, vectorize
+from numba import cfunc, guvectorize, njit, prange, stencil, typed, vectorize
 from numba.experimental import jitclass
 from numba.extending import overload, register_jitable
 
@@ -181,3 +181,16 @@ def test_the_loop_of_a_ufunc_is_what_is_judged():
     Call(
         vectorize(["f4(f4, f4)"])(lambda a, b: a * b), *[floats().astype("f4") for _ in "ab"]
     ).assert_vectorized()
+
+
+def test_a_parallel_loop_is_seen_where_llvm_splits_off_the_one_thread_case():
+    neighbours = stencil(lambda data: data[-1] + data[1])
+    executed = Call(njit(lambda data: neighbours(data), parallel=True), floats(16_384)).executed
+    assert sum(loop.instructions for loop in executed.loops) > 0.9 * executed.instructions
+
+
+@pytest.mark.filterwarnings("ignore::numba.NumbaPendingDeprecationWarning")
+def test_a_set_can_be_an_argument():
+    call = Call(njit(lambda items: 2 in items), {1, 2}).using(budget=0.02)
+    call.assert_no_allocations()
+    assert not call.speedup_over(call).from_python

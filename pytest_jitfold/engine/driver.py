@@ -17,9 +17,11 @@ from typing import Any
 import llvmlite.binding as llvm
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.compiler import Flags
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.environment import Environment
 from numba.core.registry import cpu_target
+from numba.core.targetconfig import ConfigStack
 
 from pytest_jitfold.engine import jit, libraries
 
@@ -37,7 +39,9 @@ def _context() -> Any:
 def _module() -> Iterator[Any]:
     """A module that is loaded on exit into Numba's own engine, where the runtime's symbols are."""
     context = _context()
-    with global_compiler_lock:
+    flags = Flags()
+    flags.nrt = True  # for what is compiled on our behalf, such as the hashing that unboxes a set
+    with global_compiler_lock, ConfigStack().enter(flags):
         cpu_target.target_context.refresh()
         codegen = context.codegen()
         library = codegen.create_library("driver")

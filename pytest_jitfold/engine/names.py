@@ -10,14 +10,17 @@ ALLOCATOR = re.compile(
     r"NRT_(MemInfo_(alloc|new|varsize_(re)?alloc)|Allocate|Reallocate)\w*|[mc]alloc|realloc|aligned_alloc"
     r"|posix_memalign|numba_(list|dict|set)_new\w*"
 )
+# C functions whose work does not depend on the values in an array.
+OBLIVIOUS = re.compile(
+    r"(NRT|nrt)_\w+|mem(cpy|move|set)|bzero|__chkstk|numba_(parallel_for|gil_\w+)|PyEval_(Save|Restore)Thread"
+    r"|(de)?allocate_sched|do_scheduling_\w+|[gs]et_(num_threads|thread_id|parallel_chunksize|sched_size)"
+)
 # C functions that allocate nothing, or only through the raw allocator. Any other is assumed to call
 # malloc. The thread pool's own bookkeeping is left out by design.
 SELF_CONTAINED = re.compile(
-    r"(NRT|nrt)_\w+|mem(cpy|move|set|cmp)|bcmp|bzero|__\w+[dst][fi][23]|__chkstk"
+    OBLIVIOUS.pattern + r"|memcmp|bcmp|__\w+[dst][fi][23]|numba_(l?gamma|erfc?|ldexp|frexp|cpow)f?"
     r"|(a?(sin|cos|tan)h?|atan2|sincos|exp(2|10|m1)?|log(2|10|1p)?|pow|sqrt|cbrt|hypot|fmod|fma|fmin|fmax"
     r"|floor|ceil|trunc|rint|round|nearbyint|erfc?|[lt]gamma|ldexp|frexp|nextafter)f?"
-    r"|numba_(parallel_for|gil_\w+|(l?gamma|erfc?|ldexp|frexp|cpow)f?)|PyEval_(Save|Restore)Thread"
-    r"|(de)?allocate_sched|do_scheduling_\w+|[gs]et_(num_threads|thread_id|parallel_chunksize|sched_size)"
 )
 _LENGTH = re.compile(r"\d+")
 

@@ -184,7 +184,9 @@ class Executed:
                 continue
             blocks = Blocks(function, jumps.get(function))
             for loop in find_loops(blocks.successors, {start for start in blocks.spans if counts[start]}):
-                if function.is_schedule_loop(loop.depth):
+                # One thread has one share. LLVM may split off that case, and leave the user's loop outermost.
+                repeats = max(counts[head] for head in loop.heads) > counts[0]
+                if function.is_schedule_loop(loop.depth) and not repeats:
                     continue
                 spans = [blocks.spans[start] for start in sorted(loop.blocks)]
                 weights = [(index, counts[index]) for span in spans for index in span]
