@@ -194,3 +194,12 @@ def test_a_set_can_be_an_argument():
     call = Call(njit(lambda items: 2 in items), {1, 2}).using(budget=0.02)
     call.assert_no_allocations()
     assert not call.speedup_over(call).from_python
+
+
+def test_the_thread_pools_own_loop_is_a_loop():
+    @guvectorize(["float64, float64[:]"], "()->()", target="parallel")
+    def each(x, out):
+        out[0] = math.sin(x)
+
+    with pytest.raises(ClaimFailed, match=f"made {SIZE} calls in loops"):
+        Call(each, DATA).assert_no_calls(in_loops=True)

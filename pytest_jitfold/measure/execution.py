@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -159,8 +160,14 @@ class Executed:
         graph: dict[int, set[int]] = {address: set() for address in nesting}
         for (caller, _), target in edges:
             graph[caller.address].add(target)
-        # Recursion and a generator's resumptions are loops too.
-        for address in {*self._resumed, *(member for cycle in cycles(graph, graph) for member in cycle)}:
+        # Recursion and a generator's resumptions are loops too. So is OpenMP's, which enters a body per item.
+        recursive = (member for cycle in cycles(graph, graph) for member in cycle)
+        pooled = (
+            f.address
+            for f, counts in self.counts.items()
+            if counts[0] > self._launched.get(f.address, math.inf)
+        )
+        for address in {*self._resumed, *recursive, *pooled}:
             nesting[address] = Nesting.INNERMOST_LOOP
         changed = True
         while changed:
