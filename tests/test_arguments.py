@@ -145,12 +145,11 @@ def test_a_change_to_what_a_python_function_captured_is_refused(bind, name):
     assert meant.speedup_over(meant).estimate > 0
 
 
-@pytest.mark.parametrize(("make", "copy"), [(typed.List, True), (np.array, False)])
-def test_fresh_arguments_that_are_not_fresh_are_refused(make, copy):
-    data = make([1, 2])
-    assert Call.fresh(njit(lambda data: data[0]), lambda: (data,)).using(copy=copy).result == 1
+def test_fresh_arguments_that_are_not_fresh_are_refused():
+    data = typed.List([1, 2])
+    assert Call.fresh(njit(lambda data: data[0]), lambda: (data,)).result == 1
     with pytest.raises(CannotMeasure, match="changes argument 1, .* same object each time"):
-        Call.fresh(raise_first, lambda: (data,)).using(copy=copy).assert_no_allocations()
+        Call.fresh(raise_first, lambda: (data,)).assert_no_allocations()
 
 
 def test_results_that_cannot_be_compared_say_so():

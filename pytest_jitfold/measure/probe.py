@@ -126,7 +126,7 @@ class Probe:
                 remedy = "Pass it as an argument, or let its state build up with using(restore=False)."
                 stack.enter_context(shared.unchanged(shared.captured_by(self.fn), self.label, remedy))
             if self.restores and remake:
-                reused = shared.handed_out_twice(remake(), remake(), self.copies)
+                reused = shared.handed_out_twice(remake(), remake())
                 remedy = "make_args returns the same object each time; have it build a new one."
                 stack.enter_context(shared.unchanged(reused, self.label, remedy))
             arguments = stack.enter_context(self.borrowed())

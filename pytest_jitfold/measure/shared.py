@@ -32,14 +32,14 @@ def captured_by(fn: Callable[..., Any]) -> dict[str, Any]:
     return {name: value for name, value in found.items() if is_plain_array(value) or is_container(value)}
 
 
-def handed_out_twice(first: Arguments, second: Arguments, copies: bool) -> dict[str, Any]:
-    """What two sets of arguments that should both be new have in common."""
+def handed_out_twice(first: Arguments, second: Arguments) -> dict[str, Any]:
+    """What two sets of arguments that should both be new have in common, apart from what we can copy."""
     known = {id(leaf) for leaf in leaves(first.values)}
     return {
         f"argument {position}" + f", item {at}" * (leaf is not value): leaf
         for position, value in enumerate(second.values, 1)
         for at, leaf in enumerate(leaves(value))
-        if id(leaf) in known and not (is_copied_whole(leaf) or (copies and is_plain_array(leaf)))
+        if id(leaf) in known and not (is_copied_whole(leaf) or is_plain_array(leaf))
     }
 
 
