@@ -35,6 +35,12 @@ def classify(code):
     return "indirect_jumps" if code[0] == 0xFF and code[1] >> 3 & 7 == 4 else None
 
 
+def is_linker_stub(address):
+    """On AArch64 the linker sends a far call through four moves into x16 and a jump. It is in no function."""
+    words = (ctypes.c_uint32 * 5).from_address(address)
+    return not IS_X86 and words[0] & 0xFFE0001F == 0xD2E00010 and words[4] == 0xD61F0200
+
+
 def single_step(fn, make_args):
     if sys.platform != "linux":
         pytest.skip("the oracle needs Linux's ptrace")
@@ -75,22 +81,28 @@ def single_step(fn, make_args):
     def return_address():
         return ptrace(1, child, registers[SP], None) if IS_X86 else registers[LINK]
 
-    try:
-        original = ctypes.c_uint64.from_address(entry).value
-        ptrace(
-            POKETEXT, child, entry, original & ~0xFF | 0xCC if IS_X86 else original >> 32 << 32 | 0xD4200000
-        )
+    def run_to(address):
+        """Stepping would never end inside a loop of exclusive loads and stores."""
+        original = ctypes.c_uint64.from_address(address).value
+        trap = original & ~0xFF | 0xCC if IS_X86 else original >> 32 << 32 | 0xD4200000
+        ptrace(POKETEXT, child, address, trap)
         go(CONT)
-        ptrace(POKETEXT, child, entry, original)
-        registers[PC] = pc = entry
+        ptrace(POKETEXT, child, address, original)
+        registers[PC] = address
         ptrace(GETREGSET + 1, child, 1, vector)
+        return address
+
+    try:
+        pc = run_to(entry)
         end, counts = return_address(), Counter()
         while pc != end:
             if pc in helpers or any(low <= pc < high for low, high in libraries):
                 counts["refcounts"] += helpers.get(pc) in ("NRT_incref", "NRT_decref")
-                back, depth = return_address(), registers[SP]
-                while (pc := go(SINGLESTEP)) != back or registers[SP] < depth:
-                    pass
+                pc = run_to(return_address())
+                continue
+            if is_linker_stub(pc):
+                for _ in range(5):
+                    pc = go(SINGLESTEP)
                 continue
             counts.update(["instructions", classify(ctypes.string_at(pc, 4))])
             pc = go(SINGLESTEP)
