@@ -4,7 +4,9 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from numba import njit, objmode, typed, types
+from numba import float64, int64, njit, objmode, typed, types
+from numba.experimental import jitclass
+from numba.extending import intrinsic
 
 from pytest_jitfold import Call, CannotMeasure, ClaimFailed
 from tests import kernels
@@ -172,3 +174,46 @@ def test_python_code_inside_is_refused():
 
     with pytest.raises(CannotMeasure, match="cannot be seen"):
         Call(escapes, 3).assert_no_allocations()
+
+
+@intrinsic
+def hold(typingctx, value):
+    return types.none(value), lambda context, builder, _, args: context.nrt.incref(builder, value, args[0])
+
+
+@jitclass([("data", float64[:]), ("count", int64)])
+class Owner:
+    def __init__(self):
+        self.data, self.count = np.zeros(3), 0
+
+
+def table_of(value):
+    table = typed.Dict()
+    table["key"] = value
+    return table
+
+
+@pytest.mark.filterwarnings("ignore::numba.NumbaPendingDeprecationWarning")
+@pytest.mark.parametrize(
+    ("inner", "make"),
+    [
+        (lambda items: items[1], lambda: typed.List([np.ones(2), np.ones(2)])),
+        (lambda items: items[0], lambda: [np.ones(2)]),
+        (lambda owner: owner.data, Owner),
+        (lambda pair: pair[1]["key"].data, lambda: (1, table_of(Owner()))),
+    ],
+    ids=["typed list", "list", "instance", "deep"],
+)
+def test_a_reference_kept_to_something_inside_an_argument_is_a_leak(inner, make):
+    inner = njit(inner)
+    Call(inner, make()).assert_no_leaks()
+    with pytest.raises(ClaimFailed, match="leaked 1 block;"):
+        Call(njit(lambda value: hold(inner(value))), make()).assert_no_leaks()
+
+
+def test_moving_items_within_a_fresh_container_is_no_leak():
+    @njit
+    def overwrite(items):
+        items[0] = items[1]
+
+    Call.fresh(overwrite, lambda: (typed.List([np.zeros(2), np.ones(2)]),)).assert_no_leaks()

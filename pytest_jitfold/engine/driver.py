@@ -125,7 +125,7 @@ class Pack:
 
     def __init__(self, argtypes: tuple[Any, ...], values: tuple[Any, ...]) -> None:
         self._values: tuple[Any, ...] | None = None
-        self._unboxer = unboxer(argtypes)
+        self.argtypes, self._unboxer = argtypes, unboxer(argtypes)
         self._words = (ctypes.c_uint64 * (self._unboxer.size + self._unboxer.blocks + 1))()
         self.address = ctypes.addressof(self._words)
         self._unboxer.unbox(self.address, values, _environment)

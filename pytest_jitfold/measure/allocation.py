@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from pytest_jitfold.engine import driver, heap, libraries, names, threads
+from pytest_jitfold.engine import driver, heap, libraries, names, nested, threads
 from pytest_jitfold.engine.subjects import Function, Ufunc
 from pytest_jitfold.errors import CannotMeasure
 from pytest_jitfold.measure.arguments import leaves
@@ -78,7 +78,10 @@ def _watch(
     with ExitStack() as hooks:
         with probe.borrowed() as arguments:
             pack = subject.pack(arguments.args, arguments.kwargs) if isinstance(subject, Function) else None
-            held = {block: driver.references(block).value for block in pack.blocks} if pack else {}
+            blocks = pack.blocks | nested.blocks_inside(pack) if pack else set()
+            for block in blocks:  # hold it: the call may free it, and in the end we see who else still does
+                driver.references(block).value += 1
+            held = {block: driver.references(block).value for block in blocks}
             hooks.enter_context(watch.installed())
             if imports:
                 hooks.enter_context(libraries.redirected(imports))
@@ -91,8 +94,8 @@ def _watch(
                     a.nbytes for a in leaves(result) if isinstance(a, np.ndarray) and id(a) not in given
                 ]
             gained = [block for block, before in held.items() if driver.references(block).value > before]
-            for block in gained:  # hold it, to see whether anyone else still does in the end
-                driver.references(block).value += 1
+            for block in blocks.difference(gained):
+                driver.release_block(block)
             if pack:
                 pack.release()
             del arguments  # blocks that a fresh container took are freed with it
