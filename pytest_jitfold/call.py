@@ -82,7 +82,12 @@ class Call(ExactCall):
             allowance = sampled.low / interval.low if interval.low else 1
             return sampled.high <= sampled.low * max(enough, allowance)
 
-        return self._time(other, quantile, precise)
+        speedup = self._time(other, quantile, precise)
+        what, beside = _at("speedup", quantile), f"none, beside {other._probe.label}"
+        check = Check(what, self._probe.label, beside, "measured", unit="x", timed=True, exact=False)
+        _fill_in(check, speedup, quantile)
+        self._judge.rule(check, "")
+        return speedup
 
     def assert_faster_than(self, other: Call, by: float = 1.0, *, same_result: SameResult = True) -> None:
         """The whole interval of the speedup lies above `by`, and above the 2% noise floor."""
@@ -135,7 +140,7 @@ class Call(ExactCall):
 
         self._agree(other, same_result)
         label, bound = self._probe.label, f"{words} {other._probe.label}"
-        what = "speed" if quantile is None else f"speed at p{quantile * 100:g}"
+        what = _at("speed", quantile)
         check = Check(what, label, bound, "skipped", unit="x", timed=True, exact=False)
         check.limits = [round(limit, 4) for limit in (least, most) if limit < math.inf]
         if self._judge.skips_timing:
@@ -144,14 +149,8 @@ class Call(ExactCall):
             return
         speedup = self._time(other, quantile, settled)
         check.verdict = verdict(speedup)
-        check.value, check.low = _rounded(speedup.estimate), _rounded(speedup.low)
-        check.high = _rounded(speedup.high) if speedup.high < math.inf else None
-        check.note = "timed from Python" * speedup.from_python
-        if quantile is not None:
-            for name, times in zip(("this", "other"), map(sorted, speedup.seconds), strict=True):
-                check.series[name] = [_rounded(times[int(share * (len(times) - 1))]) for share in _CHARTED]
-            check.series["quantiles"] = _CHARTED
-        elif self._judge.cross_checks:
+        _fill_in(check, speedup, quantile)
+        if quantile is None and self._judge.cross_checks:
             ratio, remark = stopwatch.cross_check(self._probe, other._probe, speedup.estimate)
             check.stopwatch, check.note = _rounded(ratio), "; ".join(filter(None, (check.note, remark)))
         headline = (
@@ -171,6 +170,20 @@ class Call(ExactCall):
                 speedup = tails.compare(ours, theirs, quantile, settings, self._judge.patience, settled)
         self._judge.timed(ours, theirs, speedup)
         return speedup
+
+
+def _at(what: str, quantile: float | None) -> str:
+    return what if quantile is None else f"{what} at p{quantile * 100:g}"
+
+
+def _fill_in(check: Check, speedup: Speedup, quantile: float | None) -> None:
+    check.value, check.low = _rounded(speedup.estimate), _rounded(speedup.low)
+    check.high = _rounded(speedup.high) if speedup.high < math.inf else None
+    check.note = "timed from Python" * speedup.from_python
+    if quantile is not None:
+        for name, times in zip(("this", "other"), map(sorted, speedup.seconds), strict=True):
+            check.series[name] = [_rounded(times[int(share * (len(times) - 1))]) for share in _CHARTED]
+        check.series["quantiles"] = _CHARTED
 
 
 def _rounded(value: float) -> float:

@@ -62,3 +62,12 @@ def test_machines_merge_by_copying_and_render_without_numba(project):
     index = (project.reports / "README.md").read_text()
     assert "### m and other" in index
     assert "| instructions | 1 of 1 |" in index
+
+
+def test_a_speedup_that_is_only_asked_for_is_in_the_report(project):
+    project.write("def test_r(jitfold): jitfold(chain, 1.0, 1000).speedup_over(jitfold(chain, 1.0, 3000))")
+    project.record().assert_outcomes(passed=1)
+    (check,) = project.claims["test_r"]["checks"]
+    assert 2 < check["value"] < 4
+    assert re.search(r"\| speedup +\| none, beside chain.*\| \d\.\d\dx .*\| measured", project.page)
+    assert project.check().ret == 0
