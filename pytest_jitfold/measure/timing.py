@@ -189,9 +189,7 @@ def compare(ours: Probe, theirs: Probe, settings: Settings, patience: float, set
             remaining = deadline - time.perf_counter()
             if settled(interval, sampled) or remaining <= 0:
                 break
-            if (
-                skewed and 32 * fewest * batch_ns / 1e9 < remaining
-            ):  # lengthen them until all carry their share
+            if skewed and 32 * fewest * batch_ns / 1e9 < remaining:  # lengthen them until all share it
                 batch_ns, wanted = batch_ns * 4, max(2 * fewest, wanted // 2)
                 pairs.fit(batch_ns)
             else:
