@@ -1,4 +1,4 @@
-"""Our ratio beside that of a long compiled loop, which shares no code with us. Goal: within 5%."""
+"""Our ratio and that of a long compiled loop, which shares no code with us, by turns. Goal: within 5%."""
 
 import ctypes
 from statistics import median
@@ -10,7 +10,7 @@ from numba import cfunc, njit
 from benchmarks import harness, pairs, peers
 from pytest_jitfold import Call
 
-PERIOD = 1_000
+PERIOD, ROUNDS = 1_000, 21
 
 
 @njit
@@ -39,15 +39,19 @@ def repeat(fn: Any, state: Any, times: int) -> None:
 
 
 def _row(case: str, loops: list[tuple[Any, ...]], ours: list[Call], peer: str = "") -> dict[str, object]:
-    times = [[harness.seconds(*loop) / loop[-1] for loop in loops] for _ in range(8)][1:]
-    truth = median(slow / fast for fast, slow in times)
-    speedup = ours[0].speedup_over(ours[1], same_result=False)
+    def one_round() -> tuple[float, float, float]:
+        fast, slow = (harness.seconds(*loop) / loop[-1] for loop in loops)
+        return fast, slow, ours[0].speedup_over(ours[1], same_result=False).estimate
+
+    one_round()  # compiles
+    fast, slow, estimates = zip(*(one_round() for _ in range(ROUNDS)), strict=True)
+    truth = median(b / a for a, b in zip(fast, slow, strict=True))
     return {
         "Subjects": case,
-        "A call": " and ".join(f"{side * 1e9:.0f} ns" for side in times[-1]),
+        "A call": " and ".join(f"{median(side) * 1e9:.0f} ns" for side in (fast, slow)),
         "Long loop": f"{truth:.2f}x",
-        "Ours": f"{speedup.estimate:.2f}x ({speedup.low:.2f} to {speedup.high:.2f})",
-        "Error": f"{speedup.estimate / truth - 1:+.1%}",
+        "Ours": f"{median(estimates):.2f}x",
+        f"Worst error of {ROUNDS}": f"{max((each / truth - 1 for each in estimates), key=abs):+.1%}",
         "pytest-benchmark's median": peer and f"{peers.pytest_benchmark(peer)[1][0]['median']:.2f}x",
     }
 
