@@ -11,6 +11,7 @@ import pytest
 from numba import njit, typed
 
 from pytest_jitfold import Call, CannotMeasure, ClaimFailed, Inconclusive, ResultsDiffer
+from pytest_jitfold.measure import timing
 from tests import kernels
 from tests.kernels import chain, floats, shuffled
 
@@ -134,6 +135,26 @@ def test_a_rare_large_cost_is_not_hidden(first_spike, rival):
     rare = Call(usually_cheap, np.full(1, 2000 - first_spike)).using(restore=False)
     with pytest.raises(ClaimFailed):
         rare.assert_faster_than(Call(chain, 1.0, rival), by=rival / 100, same_result=False)
+
+
+def test_a_cost_that_falls_into_the_untimed_lead_in_does_not_use_up_min_time():
+    class Side:
+        repeatable, replicas = True, 1
+
+        def clock_cost(self):
+            return 0
+
+        def section(self, repeats):
+            if batches and repeats <= 2:
+                time.sleep(0.01)
+            return 1_000 * repeats
+
+    batches = None
+    batches = timing.Batches(Side())
+    batches.fit(50_000)
+    batches.lead_in = True
+    assert batches.take() == 1_000
+    assert batches.spent_s == pytest.approx(50e-6)
 
 
 def test_time_spent_waiting_counts():

@@ -108,9 +108,10 @@ class Batches:
         started = time.perf_counter()
         if self.lead_in:  # an uneven count, so that a cost paid on every other call cannot hide here
             self.side.section(random.choice((1, 2)))
-        elapsed = sum(self.side.section(self.repeats) - self.clock_ns for _ in range(self.sections))
-        self.spent_s += time.perf_counter() - started
-        return max(elapsed, 1) / (self.repeats * self.sections * self.side.replicas)
+        elapsed = max(sum(self.side.section(self.repeats) - self.clock_ns for _ in range(self.sections)), 1)
+        # Only what was timed counts towards `min_time`: a rare cost may have fallen into the lead-in.
+        self.spent_s += elapsed / 1e9 if self.side.repeatable else time.perf_counter() - started
+        return elapsed / (self.repeats * self.sections * self.side.replicas)
 
     def clock_doubt(self, call_ns: float) -> float:
         """We subtract the clock's cost, but the CPU can overlap it with the call's own work."""
