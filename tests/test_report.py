@@ -69,5 +69,6 @@ def test_a_speedup_that_is_only_asked_for_is_in_the_report(project):
     project.record().assert_outcomes(passed=1)
     (check,) = project.claims["test_r"]["checks"]
     assert 2 < check["value"] < 4
+    assert "Verdict: **unchecked**" in project.page
     assert re.search(r"\| speedup +\| none, beside chain.*\| \d\.\d\dx .*\| measured", project.page)
     assert project.check().ret == 0

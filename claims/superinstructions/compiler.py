@@ -53,8 +53,8 @@ def compile_routine(
 def _stagger(function: Any, address: int) -> None:
     """Pad in front of a routine, so that each starts at another place in its page, as in a code cache.
 
-    Numba starts every compilation on a new page. A branch predictor tells branches at the same offset
-    apart by a hash of the page, and where two hashes collide the program runs up to 4x slower.
+    Numba starts every compilation on a new page. With all routines at one offset, the odd choice of pages
+    makes the program up to 4x slower, most likely because branches collide in the predictor.
     """
     padding = f'"patchable-function-prefix"="{80 * (6 + address % 44)}"'
     set.add(function.attributes, padding)  # llvmlite's own `add` knows no attribute with a value

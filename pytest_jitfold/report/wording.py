@@ -17,7 +17,7 @@ MEANINGS = {
     "timing skipped": "its exact assertions held, and its timings were not taken",
     "partly judged": "a probe left out some of its assertions, and the others held",
     "skipped": "it was not judged",
-    "unchecked": "the test passed without measuring anything",
+    "unchecked": "the test passed without an assertion of ours or an exact figure",
     "inconclusive": "a timing did not settle within its budget",
     "unmeasurable": "there is no honest figure for it",
     "failed": "the test failed",

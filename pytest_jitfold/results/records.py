@@ -119,7 +119,7 @@ class Claim(Record):
             return "timing skipped" if only_timings else "partly judged"
         if self.observations:
             return "observed"
-        return "holds" if seen or self.figures else "unchecked"
+        return "holds" if seen - {"measured"} or self.figures else "unchecked"
 
     @property
     def observations(self) -> list[Check]:
